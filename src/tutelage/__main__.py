@@ -1,0 +1,6 @@
+"""`python -m tutelage`."""
+
+from tutelage.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="tutelage")

@@ -1,0 +1,1 @@
+"""Questions about results and flows, whatever their family."""

@@ -1,0 +1,1 @@
+"""Perceptrons and committee machines."""

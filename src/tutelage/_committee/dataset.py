@@ -1,0 +1,46 @@
+"""The labelled shape of a committee's results."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tutelage._committee.problem import Problem
+from tutelage._core.limits import require_memory
+
+_OWN_DIMENSIONS = {
+    "Q": ("unit", "other_unit"),
+    "R": ("unit", "teacher_unit"),
+    "output_weights": ("unit",),
+}
+
+
+def require_room(problem: Problem, runs: int, times: int, copies: int = 1) -> None:
+    """Raise unless a result of this size fits in memory."""
+    K, M = problem.student.units, problem.teacher.units
+    needed = 8.0 * copies * runs * times * (K * (K + M + 1) + 1)
+    require_memory(needed, f"A result with {runs} runs and {times} times", "ask for fewer of either")
+
+
+def labelled(
+    problem: Problem,
+    leading: dict[str, Any],
+    values: dict[str, Any],
+    attributes: dict[str, Any],
+    **others: Any,
+) -> xr.Dataset:
+    """A Dataset of `values` over the `leading` coordinates, with T and any `others` as they are."""
+    variables: dict[str, Any] = {}
+    for name, array in values.items():
+        quantity = name.removesuffix("_uncertainty").removeprefix("d").removeprefix("_")
+        variables[name] = ((*leading, *_OWN_DIMENSIONS.get(quantity, ())), array)
+    T = problem.start.teacher_overlaps(problem.teacher)
+    variables["T"] = (("teacher_unit", "other_teacher_unit"), T)
+    students, teachers = np.arange(problem.student.units), np.arange(problem.teacher.units)
+    units = {
+        "unit": students,
+        "other_unit": students,
+        "teacher_unit": teachers,
+        "other_teacher_unit": teachers,
+    }
+    return xr.Dataset({**variables, **others}, {**leading, **units}, attributes)

@@ -1,0 +1,89 @@
+"""The generalisation error as a function of the overlaps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tutelage._committee.activations import ACTIVATIONS, Activation
+from tutelage._committee.problem import Problem
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.covariance import correlation
+
+
+class Geometry(NamedTuple):
+    """Lengths of, and angles between, the weight vectors, teachers first. Leading axes are free.
+
+    A vector of length 0 is at right angles to all vectors, itself included.
+    """
+
+    norms: Floats
+    cosines: Floats
+    sines: Floats
+
+    @classmethod
+    def of_overlaps(cls, overlaps: Floats) -> "Geometry":
+        """From [[T, Rᵀ], [R, Q]], which resolves angles down to about 1e-8."""
+        norms = np.sqrt(np.diagonal(overlaps, axis1=-2, axis2=-1))
+        cosines = np.clip(correlation(overlaps), -1, 1)
+        cosines[..., np.eye(norms.shape[-1], dtype=bool)] = norms > 0
+        return cls(norms, cosines, np.sqrt((1 - cosines) * (1 + cosines)))
+
+    @classmethod
+    def of_vectors(cls, vectors: Floats) -> "Geometry":
+        """From the vectors themselves, which resolve any angle."""
+        norms = np.linalg.norm(vectors, axis=-1)
+        units = vectors / np.where(norms > 0, norms, np.inf)[..., None]
+        cosines = np.clip(units @ units.swapaxes(-1, -2), -1, 1)
+        # Only nearly parallel pairs need the part of one vector that is across the other.
+        sines = np.sqrt((1 - cosines) * (1 + cosines))
+        *batch, first, second = np.nonzero(sines < 0.1)
+        one, other = units[*batch, first], units[*batch, second]
+        sizes = np.linalg.norm(one - other, axis=-1), np.linalg.norm(one + other, axis=-1)
+        sines[*batch, first, second] = sizes[0] * sizes[1] / 2
+        return cls(norms, cosines, sines)
+
+
+def _odd_products(g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats) -> Floats:
+    """⟨g(x) h(y)⟩ from the linear part of g and the sigmoids of h, by Stein's lemma."""
+    if not (g.linear and h.sigmoids):
+        return np.zeros(())
+    gain = sum(share * (b / np.hypot(width, b) if width else 1.0) for width, share in h.sigmoids)
+    return g.linear * np.sqrt(2 / np.pi) * a * cos * gain
+
+
+def _products(g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats, sin: Floats) -> Floats:
+    """⟨g(x) h(y)⟩ for fields of sizes a and b, less 1 if both activations are sigmoids.
+
+    Leaving out the 1 keeps the digits of a small angle between two sign units.
+    """
+    total = g.linear * h.linear * a * b * cos
+    total = total + _odd_products(g, h, a, b, cos) + _odd_products(h, g, b, a, cos)
+    if g.absolute and h.absolute:
+        even = 2 / np.pi * a * b * (sin + cos * np.arctan2(cos, sin))
+        total += g.absolute * h.absolute * even
+    for u, g_share in g.sigmoids:
+        for w, h_share in h.sigmoids:
+            x, y = a if u else 1.0, b if w else 1.0  # a sign unit ignores its norm
+            across = np.sqrt((u * w) ** 2 + (u * y) ** 2 + (w * x) ** 2 + (x * y * sin) ** 2)
+            total -= g_share * h_share * 2 / np.pi * np.arctan2(across, x * y * cos)
+    return total
+
+
+def generalisation_error(problem: Problem, geometry: Geometry, output_weights: Floats) -> Floats:
+    """`error_scale` · ⟨(s − t)²⟩ for Gaussian fields and the noise-free teacher."""
+    teacher, student = problem.teacher, problem.student
+    if teacher.is_hard or student.is_hard:
+        raise NotImplementedError
+    sides = [
+        (ACTIVATIONS[teacher.activation], slice(0, teacher.units), teacher.readout),
+        (ACTIVATIONS[student.activation], slice(teacher.units, None), -output_weights),
+    ]
+    norms, cosines, sines = geometry
+    mean_square = np.zeros(norms.shape[:-1])
+    for first, second, count in ((0, 0, 1), (0, 1, 2), (1, 1, 1)):
+        (g, rows, left), (h, columns, right) = sides[first], sides[second]
+        a, b = norms[..., rows, None], norms[..., None, columns]
+        products = _products(g, h, a, b, cosines[..., rows, columns], sines[..., rows, columns])
+        mean_square += count * np.einsum("...i,...ij,...j->...", left, products, right)
+    left_out = sum(weights.sum(axis=-1) for g, _, weights in sides if g.sigmoids)
+    return problem.error_scale * np.maximum(mean_square + left_out**2, 0)

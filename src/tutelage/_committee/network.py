@@ -1,0 +1,71 @@
+"""The description of a teacher or a student."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from tutelage._committee.activations import ACTIVATIONS
+from tutelage._core.description import (
+    Count,
+    Description,
+    Faults,
+    NonNegative,
+    description,
+    numbers,
+    one_of,
+)
+from tutelage._numerics.arrays import Floats
+
+MOST_UNITS = 1024
+
+
+@description
+class Committee(Description):
+    """A network with output s = f(Σ_k v_k g(x_k)) and fields x_k = J_k·ξ/√N.
+
+    Args:
+        units: The number of hidden units. One unit is a perceptron.
+        activation: g, one of "sign", "erf" (which is erf(x/√2)), "tanh", "relu" and "linear".
+        output_weights: v, a number or one for each unit. The default is 1/√units.
+        output: f, either "linear", or "sign" for a hard committee.
+        noise: For a teacher, the standard deviation of Gaussian noise. It is added to a real
+            label, or before the last sign of a binary one.
+        flip: For a teacher with binary labels, the chance that a label is inverted.
+    """
+
+    units: Annotated[Count, Field(le=MOST_UNITS)] = 1
+    activation: Annotated[str, one_of(*ACTIVATIONS)] = "sign"
+    output_weights: Annotated[Any, numbers(1, "a number, or a list of numbers")] | None = None
+    output: Annotated[str, one_of("linear", "sign")] = "linear"
+    noise: NonNegative = 0.0
+    flip: Annotated[NonNegative, Field(le=1)] = 0.0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.output_weights, tuple) and len(self.output_weights) != self.units:
+            text = f"has {len(self.output_weights)} entries for units = {self.units}"
+            raise Faults([("output_weights", f"{text}; give one number, or one for each unit")])
+        if self.flip and not self.is_binary:
+            text = f"= {self.flip} needs binary labels, and these are real"
+            raise Faults([("flip", f"{text}; use noise instead, or set output = 'sign'")])
+
+    @property
+    def readout(self) -> Floats:
+        """The output weights, one for each unit."""
+        default = self.output_weights is None
+        return np.full(self.units, self.units**-0.5 if default else self.output_weights)
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether the output is the sign of the units' votes."""
+        return self.output == "sign"
+
+    @property
+    def is_sign_unit(self) -> bool:
+        """Whether the last operation is the sign of a single field."""
+        return self.units == 1 and self.activation == "sign" and not self.is_hard
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the output takes two values, ties aside."""
+        return self.is_hard or self.is_sign_unit

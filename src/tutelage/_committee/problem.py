@@ -1,0 +1,77 @@
+"""The description of a whole learning problem."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import tutelage._committee.rules  # noqa: F401  (defining a rule registers its name)
+from tutelage._committee.network import Committee
+from tutelage._committee.rule import Rule
+from tutelage._committee.starts import Start
+from tutelage._core.description import Description, Faults, Positive, description, part
+from tutelage._core.errors import InputError
+
+
+@description
+class Problem(Description):
+    """A student that learns from a teacher's labels, one fresh random input at a time.
+
+    Args:
+        teacher: The network that gives the labels.
+        student: The network that learns.
+        rule: One of `tutelage.rules`, or a rule made with `tutelage.rule`.
+        start: `Overlaps` or `RandomStart`.
+        spherical: Reserved for learning at fixed norms. Only False is accepted.
+        error_scale: The error is `error_scale` · ⟨(s − t)²⟩ against the noise-free teacher. With
+            ¼ it is the chance of a mistake for ±1 outputs. Saad and Solla use ½.
+    """
+
+    teacher: Annotated[Committee, part(Committee, "tl.Committee(units=2, activation='erf')")]
+    student: Annotated[Committee, part(Committee, "tl.Committee(units=2, activation='erf')")]
+    rule: Annotated[Rule, part(Rule, "tl.rules.Hebb(), or a function under @tl.rule")]
+    start: Annotated[Start, part(Start, "tl.Overlaps(Q=1, R=0) or tl.RandomStart()")]
+    spherical: bool = False
+    error_scale: Positive = 0.25
+
+    def __post_init__(self) -> None:
+        if self.spherical:
+            raise Faults([("spherical", "= True is not implemented yet; leave it out")])
+        for name in ("noise", "flip"):
+            if getattr(self.student, name):
+                raise Faults([(f"student.{name}", "applies to labels; set it on the teacher")])
+        try:
+            self.start.squared_norms(self.student, self.teacher)
+        except Faults as faults:
+            raise faults.under("start") from None
+        if objection := self.rule.objection(self):
+            raise Faults([("rule:", objection)])
+
+    @classmethod
+    def from_json(cls, text: str, rule: Any = None) -> Self:
+        """The inverse of `to_json`. Stored code is never run, so pass a user's `rule` again."""
+        data = json.loads(text)
+        if rule is not None:
+            data["rule"] = _restored(data["rule"], rule)
+        return cls.from_dict(data)
+
+
+def _restored(stored: Mapping[str, Any], rule: Any) -> Rule:
+    """The given rule with the stored parameters, provided that it is the rule that was stored."""
+    kind = rule if isinstance(rule, type) else type(rule)
+    if not issubclass(kind, Rule):
+        raise InputError(f"rule = {rule!r} is not a rule; decorate the function with @tl.rule.")
+    values = {key: value for key, value in stored.items() if key not in ("name", "code")}
+    restored = kind(**values) if values.keys() == kind.__dataclass_fields__.keys() else None
+    if restored is None or _identity(restored.to_dict()) != _identity(stored):
+        raise InputError(
+            f"The rule {kind.name} differs from the stored {stored['name']} in its code, its "
+            "captured values or the Python version that compiled it. The stored source is in "
+            "tl.provenance(result); to use the new rule, build a Problem with it."
+        )
+    if isinstance(rule, Rule) and rule != restored:
+        raise InputError(f"The stored rule is {restored}, not {rule}; pass rule={kind.name} alone.")
+    return restored
+
+
+def _identity(rule: Mapping[str, Any]) -> str:
+    return rule["code"]["hash"] if "code" in rule else rule["name"]

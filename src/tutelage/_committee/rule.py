@@ -1,0 +1,129 @@
+"""What a learning rule is made of."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+
+from pydantic import Field
+
+from tutelage._core.description import Count, Description, Faults, choose
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
+    from tutelage._committee.theory.averages import Method
+
+EpisodeLength = Annotated[Count, Field(le=10**9)]
+BUILT_IN: dict[str, type[Rule]] = {}
+
+
+class Unit(NamedTuple):
+    """What a rule knows of one hidden unit on one example.
+
+    Attributes:
+        field: x_k.
+        activity: g(x_k).
+        slope: ∂s/∂x_k, which is 0 for sign units and hard committees.
+        output: The student's output s.
+        label: The teacher's label t, with its noise.
+        feedback: What the rule's feedback function returned for this episode.
+        index: k, from 0.
+        position: The example's place in its episode, from 0.
+        time: α, the number of earlier examples divided by N.
+    """
+
+    field: float
+    activity: float
+    slope: float
+    output: float
+    label: float
+    feedback: float
+    index: int  # type: ignore[assignment]  # hides tuple.index
+    position: int
+    time: float
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The plain functions that make up a rule. Each also takes the parameters that it names.
+
+    Attributes:
+        step: unit → F_k, applied when the episode ends.
+        immediate: unit → a further step, applied at once.
+        output_step: unit → N times the change of v_k, applied when the episode ends.
+        feedback: (outputs, labels) → one number for the episode.
+    """
+
+    step: Callable[..., float]
+    immediate: Callable[..., float] | None = None
+    output_step: Callable[..., float] | None = None
+    feedback: Callable[..., float] | None = None
+
+    def functions(self) -> dict[str, Callable[..., float]]:
+        """The functions that are present, by role."""
+        return {role: function for role, function in vars(self).items() if function is not None}
+
+
+@lru_cache(maxsize=256)
+def parameters_of(role: str, function: Callable[..., float]) -> list[inspect.Parameter]:
+    """The arguments of a part that are parameters of the rule."""
+    return list(inspect.signature(function).parameters.values())[2 if role == "feedback" else 1 :]
+
+
+class Rule(Description):
+    """A learning rule J_k += F_k ξ/√N, with values for its parameters.
+
+    Attributes:
+        episode_length: The examples between two applications of the rule's step.
+        weight_decay: γ. Each example multiplies all trained weights by 1 − γ/N.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    episode_length: int
+    weight_decay: float
+
+    def __init_subclass__(cls, name: str = "", title: str = "") -> None:
+        if name:
+            cls.name, cls.title = name, title or cls.__name__
+            BUILT_IN[name] = cls
+
+    def parts(self) -> Parts:
+        """The functions from which the simulators and the general theory work."""
+        raise NotImplementedError
+
+    def objection(self, problem: Problem) -> str | None:
+        """Why this rule cannot work on a problem, with the remedy."""
+        return None
+
+    def exact_method(self, problem: Problem) -> Method | None:
+        """The rule's averages in closed form, where it has them for this problem."""
+        return None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, **super().to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        values = dict(data)
+        name = values.pop("name", None)
+        if name is None:
+            raise Faults([("name", f"is missing; choose from {', '.join(BUILT_IN)}")])
+        if "code" in values:
+            text = f"= {name!r} is a user's rule, and stored code is never run"
+            raise Faults([("name", f"{text}; pass the rule again with rule={name}")])
+        try:
+            kind: Any = BUILT_IN[choose(name, BUILT_IN)]
+        except ValueError as error:
+            raise Faults([("name", f"= {name!r} {error}")]) from None
+        return kind(**values)
+
+
+def stuck_at_zero(problem: Problem) -> str | None:
+    """The objection of a rule whose step vanishes with the field."""
+    if problem.start.squared_norms(problem.student, problem.teacher).all():
+        return None
+    return f"{problem.rule.title} never moves a unit whose Q is 0; start with Q > 0"

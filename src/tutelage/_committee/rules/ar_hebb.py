@@ -1,0 +1,86 @@
+"""Associative reinforcement learning from delayed, unspecific feedback."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Annotated
+
+from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.theory.perceptron import MEAN_SIZE, perceptron_method
+from tutelage._core.description import NonNegative, description, one_of
+from tutelage._numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
+    from tutelage._committee.theory.averages import Method
+
+
+def _associate(unit: Unit, hebb_rate: float) -> float:
+    return hebb_rate * unit.activity
+
+
+def _unlearn(unit: Unit, unlearning_rate: float) -> float:
+    return -unlearning_rate * unit.feedback * unit.activity
+
+
+def _average_error(outputs: Floats, labels: Floats) -> float:
+    total = 0.0
+    for position in range(len(labels)):
+        total += abs(labels[position] - outputs[position])
+    return total / (2 * len(labels))
+
+
+def _hidden_instance(outputs: Floats, labels: Floats) -> float:
+    total = 0.0
+    for position in range(len(labels)):
+        total += labels[position] - outputs[position]
+    return (total / (2 * len(labels))) ** 2
+
+
+_FEEDBACKS = {"hidden_instance": _hidden_instance, "average_error": _average_error}
+
+
+@description
+class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
+    """Kühn and Stamatescu's rule, as Bergmann (2007) applies it to committees.
+
+    Each example gives the step a₁ g(x_k) at once. After L examples, one number e says how badly
+    the episode went, and each example gives the step −a₂ e g(x_k) with its stored activity.
+
+    Args:
+        episode_length: L.
+        hebb_rate: a₁, which is λ when a₂ = 1.
+        unlearning_rate: a₂.
+        feedback: "hidden_instance" for e = (Σ(t − s))²/4L², or "average_error" for
+            e = Σ|t − s|/2L.
+    """
+
+    episode_length: EpisodeLength
+    hebb_rate: NonNegative
+    unlearning_rate: NonNegative = 1.0
+    feedback: Annotated[str, one_of(*_FEEDBACKS)] = "hidden_instance"
+    _: KW_ONLY
+    weight_decay: NonNegative = 0.0
+
+    def parts(self) -> Parts:
+        return Parts(_unlearn, immediate=_associate, feedback=_FEEDBACKS[self.feedback])
+
+    def objection(self, problem: Problem) -> str | None:
+        return stuck_at_zero(problem)
+
+    def exact_method(self, problem: Problem) -> Method | None:
+        return perceptron_method(problem, self.perceptron_averages)
+
+    def perceptron_averages(self, angle: float, norm: float) -> tuple[float, float, float]:
+        """⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩, as `perceptron_method` defines them."""
+        L, error, rate = self.episode_length, angle / math.pi, self.hebb_rate
+        power, pairings = (2, 3) if self.feedback == "hidden_instance" else (1, 1)
+        cost = self.unlearning_rate / L**power  # what one mistake adds to a₂e, on average
+        net_rate = rate - cost * (L - 1) * error
+        unlearning = cost * L * error
+        return (
+            MEAN_SIZE * (net_rate * math.cos(angle) + cost * math.sin(angle / 2) ** 2),
+            MEAN_SIZE * (net_rate - cost / 2) * math.sin(angle),
+            rate**2 - 2 * rate * unlearning + cost * unlearning * (1 + pairings * (L - 1) * error),
+        )

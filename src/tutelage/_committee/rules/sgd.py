@@ -1,0 +1,52 @@
+"""Stochastic gradient descent on the squared error."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING
+
+from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._core.description import NonNegative, description
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
+
+
+def _step(unit: Unit, learning_rate: float) -> float:
+    return learning_rate * (unit.label - unit.output) * unit.slope
+
+
+def _output_step(unit: Unit, output_rate: float) -> float:
+    return output_rate * (unit.label - unit.output) * unit.activity
+
+
+@description
+class SGD(Rule, name="sgd"):
+    """F_k = η (t − s) ∂s/∂x_k, the gradient step on (t − s)²/2 (Saad and Solla 1995).
+
+    Args:
+        learning_rate: η.
+        weight_decay: γ, which is not multiplied by η. It acts on the output weights too, if they
+            are trained.
+        output_rate: η_v, in v_k += η_v (t − s) g(x_k)/N.
+        episode_length: The size of a mini-batch, whose steps are summed.
+    """
+
+    learning_rate: NonNegative
+    weight_decay: NonNegative = 0.0
+    output_rate: NonNegative = 0.0
+    _: KW_ONLY
+    episode_length: EpisodeLength = 1
+
+    def parts(self) -> Parts:
+        return Parts(_step, output_step=_output_step if self.output_rate else None)
+
+    def objection(self, problem: Problem) -> str | None:
+        student = problem.student
+        if student.is_hard or student.activation == "sign":
+            key = "output" if student.is_hard else "activation"
+            return (
+                f"SGD cannot train a student with {key} = 'sign', whose gradient is zero; use erf, "
+                "tanh, relu or linear units with a linear output, or a rule such as Rosenblatt"
+            )
+        return stuck_at_zero(problem) if student.activation == "relu" else None

@@ -1,0 +1,1 @@
+"""Finite-size simulation of a committee problem."""

@@ -1,0 +1,161 @@
+"""`simulate` for committees: validate, share the runs among threads, and label the records."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+import xarray as xr
+from pydantic import Field
+
+from tutelage._committee.compiled_rule import Examples
+from tutelage._committee.dataset import labelled, require_room
+from tutelage._committee.error import Geometry, generalisation_error
+from tutelage._committee.problem import Problem
+from tutelage._committee.rule_failure import rule_failure
+from tutelage._committee.simulation.chain import Chain
+from tutelage._committee.simulation.lesson import DIVERGED, Log, prepare
+from tutelage._committee.simulation.weights import Weights
+from tutelage._committee.starts import Runs, Size, require_size
+from tutelage._core.description import Count, Faults, description, one_of
+from tutelage._core.errors import DivergenceWarning
+from tutelage._core.limits import require_memory
+from tutelage._core.options import Seed, Timed
+from tutelage._core.result import attributes
+from tutelage._core.workers import available_cores, progress_bar, run_tasks
+from tutelage._numerics.arrays import Floats, Integers
+from tutelage._numerics.streams import run_generator, state_of
+
+MOST_EXAMPLES = 10**14
+LONGEST_EPISODE = 10**4
+# An episode cannot be interrupted, and this many weight updates take under a second.
+MOST_EPISODE_WORK = 2 * 10**9
+_ENGINES: dict[str, type[Chain | Weights]] = {"gaussian": Chain, "binary": Weights}
+_CHUNK_SECONDS = 0.02
+
+
+@description
+class Simulation(Timed):
+    """The arguments of `simulate`."""
+
+    size: Size = Field(kw_only=True)
+    runs: Runs = 1
+    rng: Seed = None
+    inputs: Annotated[str, one_of(*_ENGINES)] = "gaussian"
+    threads: Annotated[Count, Field(le=1024)] | None = None
+
+    @property
+    def workers(self) -> int:
+        """The threads that will have something to do."""
+        return min(self.threads or available_cores(), self.runs)
+
+    def check(self, problem: Problem) -> None:
+        """Raise unless the problem can be simulated like this."""
+        rule, size, times = problem.rule, self.size, self.recorded_times()
+        L, units = rule.episode_length, problem.student.units + problem.teacher.units
+        require_size(problem.student, problem.teacher, size)
+        require_room(problem, self.runs, len(times))
+        require_memory(
+            self.workers * _ENGINES[self.inputs].memory(problem, size),
+            f"size = {size} with {self.inputs} inputs",
+            "lower size or threads, or use inputs = 'gaussian', which needs no weights",
+        )
+        if times[-1] * size * self.runs > MOST_EXAMPLES:
+            text = f"= {size} with {self.runs} runs to time {times[-1]:g} takes more than"
+            raise Faults([("size", f"{text} {MOST_EXAMPLES:.0e} examples; lower one of the three")])
+        if rule.weight_decay >= size:
+            text = f"= {size} is not above weight_decay = {rule.weight_decay:g}"
+            raise Faults([("size", f"{text}, so one example would wipe out the weights; raise it")])
+        if L > LONGEST_EPISODE:
+            text = f"simulate takes episodes of up to {LONGEST_EPISODE} examples, not {L}"
+            raise Faults([("", f"{text}; lower rule.episode_length, or use solve")])
+        if self.inputs == "binary" and size * max(L, 8) * max(units, 4) > MOST_EPISODE_WORK:
+            text = f"= {size} is too large for binary inputs with {units} units and episodes of {L}"
+            raise Faults([("size", f"{text}; lower it, or use inputs = 'gaussian'")])
+
+
+class _Records:
+    """The arrays that the runs fill. What a diverged run does not reach stays NaN."""
+
+    def __init__(self, problem: Problem, options: Simulation, marks: Integers) -> None:
+        self.problem, self.options, self.marks = problem, options, marks
+        K, M, shape = problem.student.units, problem.teacher.units, (options.runs, len(marks))
+        self.Q, self.R = np.full((*shape, K, K), np.nan), np.full((*shape, K, M), np.nan)
+        self.output_weights = np.full((*shape, K), np.nan)
+        self.diverged_at = np.full(options.runs, np.nan)
+        self.draw = problem.start.drawer(problem.student, problem.teacher, options.size)
+
+    def fill(self, runs: Iterator[int]) -> Iterator[float]:
+        """Simulate some runs on this thread, and yield the examples done after each chunk."""
+        problem, size, marks = self.problem, self.options.size, self.marks
+        lesson, engine = prepare(problem, size), _ENGINES[self.options.inputs](problem, size)
+        L, budget = problem.rule.episode_length, 1
+        for run in runs:
+            generator = run_generator(self.options.rng, run)
+            factor, lesson.readout[problem.teacher.units :] = self.draw(generator)
+            engine.place(factor, generator)
+            state, cursor = state_of(generator), np.zeros(2, np.int64)
+            log = Log(marks, cursor, self.Q[run], self.R[run], self.output_weights[run])
+            while cursor[1] < len(marks):
+                before, began = cursor[0], time.perf_counter()
+                outcome = engine.advance(engine.space, lesson, state, log, budget)
+                if outcome > DIVERGED:
+                    episode = Examples(*lesson[7:11])
+                    raise rule_failure(problem, episode, [(cursor[0] * L + i) / size for i in range(L)])
+                if outcome == DIVERGED:
+                    self.diverged_at[run] = (cursor[0] + 1) * L / size
+                    cursor[:] = marks[-1], len(marks)
+                elif cursor[1] < len(marks):  # only a full chunk tells the pace
+                    pace = _CHUNK_SECONDS / (time.perf_counter() - began)
+                    budget = max(1, int(budget * min(pace, 8)))
+                yield float((cursor[0] - before) * L)
+
+    def errors(self) -> Floats:
+        """The error at each record, computed in slices that bound the memory."""
+        T = self.problem.start.teacher_overlaps(self.problem.teacher)
+        *shape, K, M = self.R.shape
+        Q, R = self.Q.reshape(-1, K, K), self.R.reshape(-1, K, M)
+        output_weights = self.output_weights.reshape(-1, K)
+        errors = np.full(len(Q), np.nan)
+        rows = max(1, 2**16 // (K + M) ** 2)
+        for first in range(0, len(Q), rows):
+            at = first + np.flatnonzero(~np.isnan(Q[first : first + rows, 0, 0]))
+            overlaps = np.empty((len(at), M + K, M + K))
+            overlaps[:, :M, :M], overlaps[:, M:, M:] = T, Q[at]
+            overlaps[:, M:, :M], overlaps[:, :M, M:] = R[at], R[at].swapaxes(1, 2)
+            geometry = Geometry.of_overlaps(overlaps)
+            errors[at] = generalisation_error(self.problem, geometry, output_weights[at])
+        return errors.reshape(shape)
+
+
+def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr.Dataset:
+    """Simulate independent runs of a problem."""
+    options.check(problem)
+    prepare(problem, options.size)  # so that a rule is compiled, or refused, before any thread starts
+    times, L = options.recorded_times(), problem.rule.episode_length
+    # The nudge keeps 0.29 × 100 from counting as 28 examples.
+    marks = np.floor(times * options.size / L * (1 + 1e-15)).astype(np.int64)
+    records = _Records(problem, options, marks)
+    bar = progress_bar(float(marks[-1] * L * options.runs), "examples", progress)
+    run_tasks(records.fill, options.runs, options.workers, bar)
+
+    diverged = ~np.isnan(records.diverged_at)
+    if diverged.any():
+        message = (
+            f"{diverged.sum()} of {options.runs} runs diverged, the first at time "
+            f"{np.nanmin(records.diverged_at):.4g}. From there on their values are NaN, which "
+            "xarray's mean skips and tl.compare does not. A lower learning rate may help."
+        )
+        warnings.warn(message, DivergenceWarning, stacklevel=3)
+    values: dict[str, Any] = {"error": records.errors(), "Q": records.Q, "R": records.R}
+    arguments = {key: value for key, value in options.to_dict().items() if key != "threads"}
+    return labelled(
+        problem,
+        {"run": np.arange(options.runs), "time": times},
+        {**values, "output_weights": records.output_weights},
+        attributes("simulate", problem, arguments, _ENGINES[options.inputs].method),
+        examples=("time", marks * L),
+        status=("run", np.where(diverged, "diverged", "ok")),
+        diverged_at=("run", records.diverged_at),
+    )

@@ -1,0 +1,172 @@
+"""Where learning starts: given overlaps, or a student drawn at random."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from tutelage._committee.network import Committee
+from tutelage._core.description import (
+    Count,
+    Description,
+    Faults,
+    Positive,
+    choose,
+    description,
+    numbers,
+)
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.covariance import correlation, triangular_factor
+
+Matrix = Annotated[Any, numbers(2, "a number, or a matrix as a list of rows")]
+# One run's start: the triangular factor of [teacher; student], and the student's output weights.
+Draw = Callable[[np.random.Generator], tuple[Floats, Floats]]
+
+Size = Annotated[Count, Field(le=10**15)]
+Runs = Annotated[Count, Field(le=10**7)]
+
+_ROUNDING = 1e-12
+
+
+def require_size(student: Committee, teacher: Committee, size: int) -> None:
+    """Raise unless all units can be linearly independent."""
+    if size < (units := student.units + teacher.units):
+        text = f"= {size} is below the {units} units of student and teacher together (N < K + M)"
+        raise Faults([("size", f"{text}; raise it to at least {units}")])
+
+
+def _matrix(name: str, value: Any, rows: int, columns: int) -> Floats:
+    matrix = np.array(value)
+    if matrix.ndim == 0:
+        return matrix * np.eye(rows, columns)
+    if matrix.shape != (rows, columns):
+        text = f"is {matrix.shape[0]} × {matrix.shape[1]}, and the numbers of units need {rows} × "
+        raise Faults([(name, f"{text}{columns}; a number stands for a multiple of the identity")])
+    return matrix
+
+
+def _gram(name: str, value: Any, units: int) -> Floats:
+    """Q or T, once it is known to be the Gram matrix of some weights."""
+    matrix = _matrix(name, value, units, units)
+    if np.abs(matrix - matrix.T).max() > _ROUNDING * np.abs(matrix).max():
+        raise Faults([(name, "is not symmetric; make it equal to its transpose")])
+    if (smallest := matrix.diagonal().min()) < 0 or (name == "T" and smallest == 0):
+        raise Faults([(name, f"has the squared norm {smallest:g}; make its diagonal positive")])
+    if not _is_gram(matrix):
+        text = "has a negative eigenvalue, so no weights have it; shrink its off-diagonal entries"
+        raise Faults([(name, text)])
+    return (matrix + matrix.T) / 2
+
+
+def _is_gram(matrix: Floats) -> bool:
+    if matrix[matrix.diagonal() == 0].any():
+        return False
+    return bool(np.linalg.eigvalsh(correlation(matrix))[0] >= -_ROUNDING * len(matrix))
+
+
+class Start(Description):
+    """A way to start. As plain data it is `Overlaps` if it has an R, unless a name says which."""
+
+    T: Any
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        kinds: dict[str, Any] = {"overlaps": Overlaps, "random": RandomStart}
+        values = dict(data)
+        name = values.pop("name", "overlaps" if {"R", "r"} & values.keys() else "random")
+        try:
+            kind = kinds[choose(name, kinds)]
+        except ValueError as error:
+            raise Faults([("name", f"= {name!r} {error}")]) from None
+        return kind(**values)
+
+    def teacher_overlaps(self, teacher: Committee) -> Floats:
+        """T as a matrix."""
+        return _gram("T", self.T, teacher.units)
+
+    def squared_norms(self, student: Committee, teacher: Committee) -> Floats:
+        """The students' Q_kk, or their means. Raises if the start does not fit the networks."""
+        raise NotImplementedError
+
+    def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
+        """The function that gives each run its start."""
+        raise NotImplementedError
+
+
+@description
+class Overlaps(Start):
+    """Every run starts with exactly these overlaps.
+
+    Each is a matrix, or a number that stands for that multiple of the (rectangular) identity.
+
+    Args:
+        Q: J_k·J_j/N, between student units.
+        R: J_k·B_m/N, with a row for each student unit and a column for each teacher unit.
+        T: B_m·B_n/N, between teacher units.
+    """
+
+    Q: Matrix
+    R: Matrix
+    T: Matrix = 1.0
+
+    def matrices(self, student: Committee, teacher: Committee) -> tuple[Floats, Floats, Floats]:
+        """Q, R and T at the networks' sizes."""
+        R = _matrix("R", self.R, student.units, teacher.units)
+        return _gram("Q", self.Q, student.units), R, self.teacher_overlaps(teacher)
+
+    def squared_norms(self, student: Committee, teacher: Committee) -> Floats:
+        Q, R, T = self.matrices(student, teacher)
+        if _is_gram(np.block([[Q, R], [R.T, T]])):
+            return Q.diagonal()
+        bound = np.sqrt(np.outer(Q.diagonal(), T.diagonal()))
+        worst = np.unravel_index(np.argmax(np.abs(R) - bound), R.shape)
+        if abs(R[worst]) > bound[worst]:
+            cause = f"has the entry {R[worst]:.12g}, beyond √(Q T) = {bound[worst]:.12g}"
+        else:
+            cause = "gives [[Q, R], [Rᵀ, T]] a negative eigenvalue"
+        raise Faults([("R", f"{cause}, so no weights have these overlaps; shrink R or raise Q")])
+
+    def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
+        Q, R, T = self.matrices(student, teacher)
+        start = triangular_factor(np.block([[T, R.T], [R, Q]])), student.readout
+        return lambda generator: start
+
+
+@description
+class RandomStart(Start):
+    """Each run draws a student with Gaussian weights, so R is of order 1/√N.
+
+    Args:
+        Q: The variance of each weight, which is the mean of Q_kk. A matrix correlates the units.
+        T: The teacher's overlaps, which every run has exactly.
+        output_std: If given, the student's output weights are drawn too, with this standard
+            deviation.
+    """
+
+    Q: Matrix = 1.0
+    T: Matrix = 1.0
+    output_std: Positive | None = None
+
+    def squared_norms(self, student: Committee, teacher: Committee) -> Floats:
+        self.teacher_overlaps(teacher)
+        if self.output_std and student.output_weights is not None:
+            raise Faults([("output_std", "would replace student.output_weights; give only one")])
+        return _gram("Q", self.Q, student.units).diagonal()
+
+    def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
+        K, M = student.units, teacher.units
+        template = np.zeros((M + K, M + K))
+        template[:M, :M] = triangular_factor(self.teacher_overlaps(teacher))
+        mixing = triangular_factor(_gram("Q", self.Q, K)) / np.sqrt(size)
+        lower, degrees, readout = np.tri(K, M + K, M - 1), size - M - np.arange(K), student.readout
+
+        def draw(generator: np.random.Generator) -> tuple[Floats, Floats]:
+            # Bartlett's decomposition: Gaussian vectors, in the basis that they and B span.
+            coordinates = generator.standard_normal((K, M + K)) * lower
+            coordinates[:, M:] += np.diag(np.sqrt(generator.chisquare(degrees)))
+            factor = template.copy()
+            factor[M:] = mixing @ coordinates
+            return factor, generator.normal(0, self.output_std, K) if self.output_std else readout
+
+        return draw

@@ -1,0 +1,1 @@
+"""The N → ∞ theory of a committee problem."""

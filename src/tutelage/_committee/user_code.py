@@ -1,0 +1,167 @@
+"""Plain Python functions from users: what they capture, a hash of that, and their compiled form."""
+
+import dis
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import lru_cache
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+
+from tutelage._core.errors import RuleError
+from tutelage._numerics.jit import Namespace, digest, named
+
+# Numba brings its own versions of these libraries' functions.
+_LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names} - {"__main__", "test"}
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+@lru_cache(maxsize=1024)
+def _names(code: CodeType, *operations: str) -> list[str]:
+    return sorted({step.argval for step in _instructions(code) if step.opname in operations})
+
+
+def _attributes(function: FunctionType) -> list[str]:
+    return _names(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
+
+
+def _library(value: Any) -> str:
+    """The name of the module that a value is, or comes from."""
+    if isinstance(value, ModuleType):
+        return value.__name__
+    owner = getattr(value, "__self__", value)  # np.random.rand is a method of a hidden generator
+    return getattr(owner, "__module__", None) or ""
+
+
+def _is_users(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and _library(value).partition(".")[0] not in _LIBRARIES
+
+
+def plain(function: Any) -> Any:
+    """The Python function inside one that the user has already given to Numba."""
+    return function.py_func if isinstance(function, numba.core.dispatcher.Dispatcher) else function
+
+
+def _captured(function: FunctionType) -> dict[str, Any]:
+    """The globals and enclosing variables that a function reads, as they are now."""
+    code = function.__code__
+    scope = function.__globals__
+    values = {name: scope[name] for name in _names(code, "LOAD_GLOBAL") if name in scope}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # an empty cell, which the compiler will report
+            values[name] = cell.cell_contents
+    return values
+
+
+def _members(module: ModuleType, reader: FunctionType) -> dict[str, Any]:
+    return {name: vars(module)[name] for name in _attributes(reader) if name in vars(module)}
+
+
+def _reachable(function: FunctionType) -> list[tuple[str, Any]]:
+    """A function, its helpers, and every value that they read, each with its name."""
+    found: list[tuple[str, Any]] = []
+    opened: set[tuple[int, int]] = set()
+
+    def visit(name: str, value: Any, reader: FunctionType) -> None:
+        found.append((name, value := plain(value)))
+        if _is_users(value, FunctionType):
+            reader, inner = value, _captured(value)
+        elif _is_users(value, ModuleType):
+            inner = _members(value, reader)
+        else:
+            return
+        if (id(value), id(reader)) not in opened:
+            opened.add((id(value), id(reader)))
+            for inner_name, inner_value in inner.items():
+                visit(inner_name, inner_value, reader)
+
+    visit("", function, function)
+    return found
+
+
+def helpers(function: Callable[..., float]) -> list[FunctionType]:
+    """A function, and those of the user's functions that it calls."""
+    reached = _reachable(plain(function))
+    return list(dict.fromkeys(value for _, value in reached if _is_users(value, FunctionType)))
+
+
+def reads(function: Callable[..., float], attribute: str) -> bool:
+    """Whether a function or its helpers may read an attribute of that name."""
+    return any(attribute in _attributes(helper) for helper in helpers(function))
+
+
+def refuse_randomness(function: Callable[..., float]) -> None:
+    """Raise if a function draws random numbers, which no seed of ours would control."""
+    reached = _reachable(plain(function))
+    libraries = {_library(value) for _, value in reached}
+    if any("random" in name.split(".") for name in libraries) or (
+        "numpy" in libraries and reads(function, "random")
+    ):
+        raise RuleError(
+            f"{function.__name__} draws random numbers, so its runs could not be repeated and it "
+            "would have no theory; put the randomness in the teacher's noise or flip."
+        )
+
+
+def _spelled_out(value: Any) -> str:
+    if isinstance(value, CodeType):
+        names = value.co_names, value.co_varnames, value.co_freevars
+        return f"{value.co_code.hex()}{_spelled_out(value.co_consts)}{names}"
+    if _is_users(value, FunctionType):
+        return _spelled_out((value.__code__, value.__defaults__, value.__kwdefaults__))
+    if isinstance(value, np.ndarray):  # whose repr leaves out the middle
+        return f"{value.dtype}{value.shape}{digest(value.tobytes())}"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_spelled_out, value))})"
+    if isinstance(value, type) and issubclass(value, Enum):
+        return repr(list(value))
+    return getattr(value, "__name__", None) or repr(value)
+
+
+def fingerprint(function: Callable[..., float]) -> str:
+    """A hash of a function's bytecode, its helpers' bytecode and the values that they capture."""
+    return digest(_spelled_out(tuple(_reachable(plain(function)))))
+
+
+def compile_with_helpers(function: Callable[..., float]) -> Any:
+    """A Numba function that behaves as the Python one: bad indices and division by 0 raise."""
+    done: dict[FunctionType, Any] = {}
+
+    def convert(value: Any, reader: FunctionType, depth: int = 0) -> Any:
+        if _is_users(value, ModuleType) and depth < 4:  # packages can refer to each other
+            members = _members(value, reader).items()
+            return Namespace(value.__name__, **{k: convert(v, reader, depth + 1) for k, v in members})
+        if not _is_users(original := plain(value), FunctionType):
+            return value
+        if original not in done:
+            # A copy with its own scope, so that the user's module keeps its plain functions.
+            scope = {"__name__": original.__module__}
+            cells = {name: CellType() for name in original.__code__.co_freevars}
+            copy = FunctionType(
+                original.__code__, scope, None, original.__defaults__, tuple(cells.values())
+            )
+            done[original] = numba.njit(
+                named(copy, fingerprint(original)),
+                boundscheck=True,
+                forceinline=True,
+                no_cpython_wrapper=True,
+                no_cfunc_wrapper=True,
+            )
+            for name, captured in _captured(original).items():
+                if name in cells:
+                    cells[name].cell_contents = convert(captured, original)
+                else:
+                    scope[name] = convert(captured, original)
+        return done[original]
+
+    return convert(function, plain(function))

@@ -1,0 +1,1 @@
+"""What every family of problems shares: descriptions, flows, results and their files."""

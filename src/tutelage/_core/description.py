@@ -1,0 +1,216 @@
+"""Frozen, validated values that can be changed by dotted name and written as JSON."""
+
+import dataclasses
+import difflib
+import functools
+import json
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import numpy as np
+import pydantic
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from tutelage._core.errors import InputError
+
+LARGEST = 1e30  # leaves room to multiply several inputs without overflow
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+def _moderate(value: float) -> float:
+    if abs(value) > LARGEST:
+        raise ValueError(f"should be at most {LARGEST:g} in size")
+    return value
+
+
+Real = Annotated[
+    float,
+    Field(allow_inf_nan=False),
+    BeforeValidator(_no_boolean),
+    pydantic.AfterValidator(_moderate),
+]
+NonNegative = Annotated[Real, Field(ge=0)]
+Positive = Annotated[Real, Field(gt=0)]
+Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1)]
+
+
+def spelling(name: str) -> str:
+    """A name without the case and separators in which people differ."""
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """The remedy for an unknown name."""
+    by_spelling = {spelling(option): option for option in known}
+    close = difflib.get_close_matches(spelling(str(name)), by_spelling, n=1)
+    hint = f"did you mean {by_spelling[close[0]]!r}? " if close else ""
+    return f"{hint}(choose from {', '.join(by_spelling.values())})"
+
+
+def choose(name: object, options: Iterable[str]) -> str:
+    """The option that a name spells."""
+    options = list(options)
+    for option in options:
+        if isinstance(name, str) and spelling(name) == spelling(option):
+            return option
+    raise ValueError(f"is not known; {suggest(name, options)}")
+
+
+def one_of(*options: str) -> PlainValidator:
+    """Validation of a field that names one of the options."""
+    return PlainValidator(lambda name: choose(name, options))
+
+
+def numbers(dimensions: int, form: str) -> PlainValidator:
+    """Validation of a field that is a number or an array, which is stored as nested tuples."""
+
+    def validate(value: Any) -> Any:
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            raise ValueError(f"has rows of unequal length; give {form}") from None
+        if array.dtype.kind not in "iuf" or array.ndim not in (0, dimensions) or not array.size:
+            raise ValueError(f"should be {form}")
+        if not (np.abs(array) <= np.float64(LARGEST)).all():
+            raise ValueError(f"should hold finite numbers, at most {LARGEST:g} in size")
+        return _frozen(array.astype(float).tolist())
+
+    return PlainValidator(validate)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+class Faults(InputError):
+    """Everything that is wrong with one description, a line each."""
+
+    def __init__(self, faults: list[tuple[str, str]]) -> None:
+        super().__init__(faults)
+        self.faults = faults
+
+    def __str__(self) -> str:
+        return "\n".join(f"{key} {text}".strip() for key, text in self.faults)
+
+    def under(self, name: str) -> "Faults":
+        """The same faults, with keys as seen from the description that holds this one."""
+        return Faults([(f"{name}.{key}" if key else f"{name}:", text) for key, text in self.faults])
+
+
+def _explain(error: pydantic.ValidationError, keys: list[str]) -> Faults:
+    faults = []
+    for fault in error.errors():
+        key = ".".join(map(str, fault["loc"]))
+        cause = fault.get("ctx", {}).get("error")
+        if isinstance(cause, Faults):
+            faults += cause.under(key).faults if key else cause.faults
+        elif fault["type"] == "unexpected_keyword_argument":
+            faults.append((key, f"is not a known key; {suggest(key, keys)}"))
+        elif fault["type"] == "missing":
+            faults.append((key, "is missing; give it a value"))
+        elif key:
+            text = str(cause) if cause else fault["msg"].removeprefix("Input ")
+            faults.append((key, f"= {reprlib.repr(fault['input'])} {text}"))
+        else:
+            faults.append(("", str(cause or fault["msg"])))
+    return Faults(faults)
+
+
+class Description:
+    """The behaviour shared by networks, starts, rules and problems."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that build this description again."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        """A revalidated copy, with changes such as `{"rule.hebb_rate": 0.03}`."""
+        arguments = self.arguments()
+        inner: dict[str, dict[str, Any]] = {}
+        for dotted, value in changes.items():
+            name, _, rest = dotted.partition(".")
+            if rest:
+                inner.setdefault(name, {})[rest] = value
+            else:
+                arguments[name] = value
+        for name, part_changes in inner.items():
+            if not isinstance(arguments.get(name), Description):
+                parts = [key for key, value in arguments.items() if isinstance(value, Description)]
+                remedy = suggest(name, parts) if parts else "give its whole value"
+                raise Faults([(name, f"has no parts to address with a dot; {remedy}")])
+            try:
+                arguments[name] = arguments[name].replace(part_changes)
+            except Faults as faults:
+                raise faults.under(name) from None
+        return type(self)(**arguments)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The description as plain data, in the shape of an experiment file."""
+        return {
+            key: value.to_dict() if isinstance(value, Description) else value
+            for key, value in self.arguments().items()
+        }
+
+    def to_json(self) -> str:
+        """The description as JSON, which `from_json` reads."""
+        return json.dumps(self.to_dict())
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        return cls(**data)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The inverse of `to_json`."""
+        return cls.from_dict(json.loads(text))
+
+
+Kind = TypeVar("Kind", bound=Description)
+
+
+def part(kind: type[Description], example: str) -> PlainValidator:
+    """Validation of a field that holds another description, or the plain data for one."""
+
+    def validate(value: Any) -> Description:
+        if isinstance(value, kind):
+            return value
+        if isinstance(value, Mapping):
+            return kind.from_dict(value)
+        if isinstance(value, type) and issubclass(value, kind):
+            raise Faults([("", f"call {value.__name__}(...) to give it its parameters")])
+        raise ValueError(f"should be a description such as {example}")
+
+    return PlainValidator(validate)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
+def description(cls: type[Kind]) -> type[Kind]:
+    """Make a frozen pydantic dataclass that reports all of its faults in plain words."""
+    config = pydantic.ConfigDict(extra="forbid", defer_build=True, validate_default=True)
+    built: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=config)
+    validate: Callable[..., None] = built.__init__
+    keys = [field.name for field in dataclasses.fields(built)]
+    positional = [field.name for field in dataclasses.fields(built) if not field.kw_only]
+
+    @functools.wraps(validate)
+    def initialise(self: Kind, /, *values: Any, **named: Any) -> None:
+        # Passed by name, so that a fault in a positional argument is reported by name.
+        by_position = dict(zip(positional, values, strict=False))
+        if len(values) > len(positional) or by_position.keys() & named.keys():
+            raise InputError(f"{cls.__name__} takes {', '.join(keys)}, each once; name them.")
+        try:
+            validate(self, **by_position, **named)
+        except pydantic.ValidationError as error:
+            raise _explain(error, keys) from None
+
+    built.__init__ = initialise
+    return built

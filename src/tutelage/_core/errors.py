@@ -1,0 +1,37 @@
+"""The errors and warnings that users meet."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class InputError(ValueError):
+    """A description, an argument or a file cannot be used. The message says what to change."""
+
+
+class RuleError(InputError):
+    """A user's rule cannot be compiled, raised an exception, or returned NaN."""
+
+
+class FlowError(RuntimeError):
+    """The theory could not be followed to the last time.
+
+    Attributes:
+        cause: Why not.
+        time: How far it was followed.
+        partial: The result at the requested times up to there.
+    """
+
+    def __init__(self, cause: str, time: float, partial: xr.Dataset | None = None) -> None:
+        super().__init__(cause, time, partial)
+        self.cause, self.time, self.partial = cause, time, partial
+
+    def __str__(self) -> str:
+        return f"The theory stops at time {self.time:.6g}: {self.cause}"
+
+
+class DivergenceWarning(UserWarning):
+    """Some simulated runs diverged. The result's `status` says which."""

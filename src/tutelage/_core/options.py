@@ -1,0 +1,63 @@
+"""The arguments that jobs share: the recorded times and the seed."""
+
+import math
+import numbers
+import secrets
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import PlainValidator
+
+from tutelage._core.description import LARGEST, Description, Positive, description
+from tutelage._numerics.arrays import Floats
+
+MOST_TIMES = 10**6
+_TIMES_PER_DECADE = 40
+
+
+def _increasing(value: Any) -> tuple[float, ...]:
+    times = np.atleast_1d(np.asarray(value))
+    if times.dtype.kind not in "iuf" or times.ndim != 1 or not 0 < times.size <= MOST_TIMES:
+        raise ValueError(f"should be a list of 1 to {MOST_TIMES} numbers")
+    times = times.astype(float)
+    if not ((times >= 0) & (times <= LARGEST)).all():
+        raise ValueError(f"should lie between 0 and {LARGEST:g}")
+    if (np.diff(times) <= 0).any():
+        raise ValueError("should increase; sort the times and drop repeats")
+    return tuple(times.tolist())
+
+
+def as_seed(rng: Any) -> int:
+    """The integer that a result records, so that even an unseeded job can be repeated."""
+    if rng is None:
+        return secrets.randbits(63)
+    if isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator):
+        return int(np.random.default_rng(rng).integers(2**63))
+    if isinstance(rng, numbers.Integral) and not isinstance(rng, bool) and int(rng) >= 0:
+        return int(rng)
+    raise ValueError("should be a whole number from 0 up, or a NumPy generator")
+
+
+Seed = Annotated[Any, PlainValidator(as_seed)]
+
+
+@description
+class Timed(Description):
+    """Arguments of a job that records at given times."""
+
+    until: Positive | None = None
+    times: Annotated[Any, PlainValidator(_increasing)] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.until is None) == (self.times is None):
+            raise ValueError("give either until (the last time) or times (a list), and not both")
+
+    def recorded_times(self) -> Floats:
+        """`times`, or else 0, round numbers evenly spaced in the logarithm, and `until`."""
+        if self.until is None:
+            return np.array(self.times)
+        last = math.log10(self.until)
+        first = min(-1, math.floor(last) - 2)
+        steps = range(first * _TIMES_PER_DECADE, math.ceil(last * _TIMES_PER_DECADE))
+        grid = [float(f"{10 ** (step / _TIMES_PER_DECADE):.3g}") for step in steps]
+        return np.array([0.0, *(time for time in grid if 0 < time < self.until), self.until])

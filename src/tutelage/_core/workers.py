@@ -1,0 +1,63 @@
+"""Long compiled jobs on threads, with a progress bar and a prompt answer to Ctrl-C."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+_POLL_SECONDS = 0.1
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def progress_bar(total: float, unit: str, show: bool | None) -> Any:
+    """A bar. With `show=None` it appears after a second, in terminals and notebooks only."""
+    from tqdm.auto import tqdm  # Looks for a notebook when imported, so wait until it is needed.
+
+    return tqdm(
+        total=total,
+        unit=f" {unit}",
+        unit_scale=True,
+        disable=None if show is None else not show,
+        delay=1 if show is None else 0,
+        leave=bool(show),
+    )
+
+
+def run_tasks(
+    worker: Callable[[Iterator[int]], Iterator[float]], tasks: int, threads: int, bar: Any
+) -> None:
+    """Share the tasks 0, 1, ... among threads.
+
+    Each thread runs one `worker`, which takes task numbers from the iterator that it is given. It
+    yields the amount of work done every few tens of milliseconds, and can be stopped there.
+    """
+    queue = iter(range(tasks))
+    lock, stop = threading.Lock(), threading.Event()
+    done = [0.0] * threads
+
+    def next_task() -> int:
+        with lock:
+            return next(queue, -1)
+
+    def serve(thread: int) -> None:
+        for amount in worker(iter(next_task, -1)):
+            done[thread] += amount
+            if stop.is_set():
+                return
+
+    # Even one worker gets its own thread: only the main thread can receive Ctrl-C.
+    with bar, ThreadPoolExecutor(threads) as pool:
+        try:
+            pending = {pool.submit(serve, thread) for thread in range(threads)}
+            while pending:
+                finished, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+                bar.update(sum(done) - bar.n)
+        finally:
+            stop.set()

@@ -1,0 +1,39 @@
+"""Factors of covariance matrices that may be singular or badly scaled."""
+
+import numpy as np
+
+from tutelage._numerics.arrays import Floats, Integers
+
+# An eigenvalue of a correlation matrix below this is rounding, whose square root would be 1e-8.
+NEGLIGIBLE_EIGENVALUE = 4e-16
+
+
+def _norms(covariance: Floats) -> Floats:
+    return np.sqrt(np.maximum(np.diagonal(covariance, axis1=-2, axis2=-1), 0))
+
+
+def correlation(covariance: Floats) -> Floats:
+    """Correlations over the last two axes. A variable that is always 0 has none."""
+    norms = _norms(covariance)
+    norms = np.where(norms > 0, norms, np.inf)
+    return covariance / norms[..., :, None] / norms[..., None, :]
+
+
+def square_root(covariance: Floats) -> Floats:
+    """A factor A with A Aᵀ = C that favours no variable: permuting C permutes A."""
+    values, vectors = np.linalg.eigh(correlation(covariance))
+    values[values < NEGLIGIBLE_EIGENVALUE * values.shape[-1]] = 0
+    root = (vectors * np.sqrt(values)[..., None, :]) @ vectors.swapaxes(-1, -2)
+    return _norms(covariance)[..., None] * root
+
+
+def first_twins(covariance: Floats) -> Integers:
+    """For each variable, the first one that is identical to it."""
+    variances = covariance.diagonal()
+    return np.argmax((covariance == variances) & (covariance == variances[:, None]), axis=1)
+
+
+def triangular_factor(covariance: Floats) -> Floats:
+    """A lower triangular A with A Aᵀ = C. Identical variables get identical rows."""
+    factor = np.linalg.qr(square_root(covariance).T, mode="r").T
+    return np.ascontiguousarray(factor[first_twins(covariance)])

@@ -1,0 +1,78 @@
+"""How this package compiles with Numba, and keeps compiled code on disk without it going stale."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Never "nnan" or "ninf": divergence is detected by comparisons that must see NaN and infinity.
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+
+def digest(text: str | bytes) -> str:
+    """A short hash, fit for a file name."""
+    return hashlib.sha256(text.encode() if isinstance(text, str) else text).hexdigest()[:16]
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parent.parent
+    return digest(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py"))))
+
+
+def named(function: Function, variant: str = "") -> Function:
+    """Rename a function after the package's source and its own variant.
+
+    Numba names cache files and linker symbols after the function, and checks only the function's
+    own file for changes. So an edit to a callee elsewhere would go unseen, and two closures of one
+    definition would share a name.
+    """
+    function.__qualname__ = f"{function.__name__}_{digest(_source_digest() + variant)}"
+    return function
+
+
+def compiled(function: Function) -> Function:
+    """An entry point that may allocate arrays."""
+    return numba.njit(named(function), cache=True, nogil=True, **_ARITHMETIC)
+
+
+def kernel(function: Function, variant: str = "") -> Function:
+    """An entry point that allocates nothing, so that array views cost no reference counting."""
+    return numba.njit(named(function, variant), cache=True, nogil=True, _nrt=False, **_ARITHMETIC)
+
+
+def routine(function: Function) -> Function:
+    """A part of a kernel that is called, to keep it out of the caller's hot loop."""
+    return _part(function)
+
+
+def inline(function: Function) -> Function:
+    """A part of a kernel that is merged into its caller."""
+    return _part(function, forceinline=True)
+
+
+def _part(function: Function, **options: bool) -> Function:
+    # Nothing calls a part from Python, and its wrappers would take as long to compile as itself.
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, _nrt=False, **wrappers, **_ARITHMETIC, **options)
+
+
+class Namespace(ModuleType):
+    """Compiled functions for a cached closure to call.
+
+    Numba's cache key holds a closure's pickled variables, and a compiled function pickles
+    differently in each process. A namespace pickles as its name, which must identify its content.
+    """
+
+    def __init__(self, name: str, **members: Any) -> None:
+        super().__init__(name)
+        vars(self).update(members)
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (self.__name__,)

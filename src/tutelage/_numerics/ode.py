@@ -1,0 +1,111 @@
+"""Integration of flows that may be stiff, over many decades of time and of scale."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.integrate import ode
+
+from tutelage._numerics.arrays import Floats
+
+_STEPS_PER_LEG = 2000
+_MOST_STALLED_LEGS = 25
+_RESCALE = 30.0  # the change in a scale at which the integrator gets new tolerances
+_TOO_MUCH_WORK = -1  # LSODA's return code
+
+
+class Obstacle(Exception):
+    """Raised by a flow that cannot be followed further. The message gives the cause."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """An initial value problem.
+
+    Attributes:
+        start: The state at time 0.
+        velocity: (time, state) → the state's rate of change.
+        scales: state → for each coordinate, the size below which it counts as small.
+        tolerance: The error allowed in one step, relative to a coordinate plus its scale.
+    """
+
+    start: Floats
+    velocity: Callable[[float, Floats], Floats]
+    scales: Callable[[Floats], Floats]
+    tolerance: float
+
+
+class Path(NamedTuple):
+    """The states at the times that were reached, and why and when the flow stopped short."""
+
+    states: Floats
+    obstacle: Obstacle | None
+    time: float
+
+
+class _Stepper:
+    """LSODA, which is restarted whenever the flow outgrows its absolute tolerances."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow, self.time, self.state = flow, 0.0, flow.start
+        self.solver: Any = None
+        self.stalled_legs = 0
+
+    def _restart(self) -> None:
+        # Time counts from here, or a small first step would vanish beside a large time.
+        self.origin = origin = self.time
+        self.scales, self.checked = self.flow.scales(self.state), self.state
+        velocity, tolerance = self.flow.velocity, self.flow.tolerance
+
+        def shifted(elapsed: float, state: Floats) -> Floats:
+            self.attempt = origin + elapsed
+            return velocity(self.attempt, state)
+
+        self.solver = ode(shifted).set_integrator(
+            "lsoda", rtol=tolerance, atol=tolerance * self.scales, nsteps=_STEPS_PER_LEG
+        )
+        self.solver.set_initial_value(self.state, 0.0)
+
+    def advance(self, target: float) -> None:
+        """Move `time` and `state` to the target."""
+        goal = target
+        while self.time < target:
+            self.attempt = self.time
+            if self.solver is None:
+                self._restart()
+            state = self.solver.integrate(goal - self.origin).copy()
+            if self.solver.successful():
+                reached = goal
+            else:
+                reached, code = self.origin + self.solver.t, self.solver.get_return_code()
+                self.solver, self.stalled_legs = None, self.stalled_legs + 1
+                if self.stalled_legs > _MOST_STALLED_LEGS or (
+                    code != _TOO_MUCH_WORK and reached == self.time
+                ):
+                    raise Obstacle("its steps became too small. The drift is singular or jumps here.")
+            change = self.flow.scales(state) / self.scales
+            if change.min() < _RESCALE**-2 and reached - self.time > 1e-12 * reached:
+                goal, self.solver = (self.time + reached) / 2, None  # that leg was too coarse
+                continue
+            if change.min() < 1 / _RESCALE or change.max() > _RESCALE:
+                self.solver = None
+            self.time, self.state, goal = reached, state, min(target, 3 * reached - 2 * self.time)
+
+
+def follow(flow: Flow, times: Floats, report: Callable[[], object] = lambda: None) -> Path:
+    """Follow a flow through increasing times, and call `report` at each."""
+    stepper, states = _Stepper(flow), np.empty((len(times), len(flow.start)))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "lsoda:")  # The stepper reads the return code instead.
+        for index, time in enumerate(times.tolist()):
+            try:
+                # Legs of at most a decade, so that the scales are looked at often enough.
+                while stepper.time < time:
+                    stepper.advance(min(time, max(10 * stepper.time, 1e-3)))
+            except Obstacle as obstacle:
+                return Path(states[:index], obstacle, stepper.attempt)
+            states[index] = stepper.state
+            report()
+    return Path(states, None, stepper.time)

@@ -1,0 +1,127 @@
+"""Random numbers drawn inside kernels, from the same words as NumPy's SFC64.
+
+A stream is a tuple of four words. Every draw returns the advanced stream beside its value, which
+lets the stream live in registers.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tutelage._numerics.arrays import Floats, Words
+from tutelage._numerics.jit import inline, routine
+
+Stream: TypeAlias = tuple[Any, Any, Any, Any]
+_u = np.uint64
+
+
+def run_generator(seed: int, run: int) -> np.random.Generator:
+    """The generator of one run: child `run` of `SeedSequence(seed).spawn`."""
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(run,))))
+
+
+def state_of(generator: np.random.Generator) -> Words:
+    """The four words from which a kernel continues this generator's stream."""
+    return generator.bit_generator.state["state"]["state"]
+
+
+@inline
+def resume(state: Words) -> Stream:
+    return state[0], state[1], state[2], state[3]
+
+
+@inline
+def suspend(stream: Stream, state: Words) -> None:
+    state[0], state[1], state[2], state[3] = stream
+
+
+@inline
+def word(stream: Stream) -> tuple[Any, Stream]:
+    """64 random bits."""
+    a, b, c, counter = stream
+    bits = a + b + counter
+    rotated = (c << _u(24)) | (c >> _u(40))
+    return bits, (b ^ (b >> _u(11)), c + (c << _u(3)), rotated + bits, counter + _u(1))
+
+
+@inline
+def uniform(stream: Stream) -> tuple[float, Stream]:
+    """A uniform number in [0, 1)."""
+    bits, stream = word(stream)
+    return float(np.int64(bits >> _u(11))) * 2.0**-53, stream
+
+
+_LAYERS = 1024
+# The one start of the tail from which layers of equal area end exactly at the density's peak.
+_TAIL = 4.038849846109505
+
+
+def ziggurat_edges() -> Floats:
+    """Right edges of equal-area layers under exp(−x²/2) (Marsaglia and Tsang 2000)."""
+    height = math.exp(-(_TAIL**2) / 2)
+    area = _TAIL * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
+    edges = [area / height, _TAIL]
+    while len(edges) < _LAYERS:
+        height += area / edges[-1]
+        edges.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*edges, 0.0])
+
+
+_EDGES = ziggurat_edges()
+_HEIGHTS = np.exp(-(_EDGES**2) / 2)
+
+
+@inline
+def _point_in_layer(stream: Stream) -> tuple[float, Any, Stream]:
+    bits, stream = word(stream)
+    layer = bits & _u(_LAYERS - 1)
+    return (np.int64(bits) >> 11) * 2.0**-52 * _EDGES[layer], layer, stream
+
+
+@routine
+def _normal_from_edge(x: float, layer: Any, stream: Stream) -> tuple[float, Stream]:
+    """Finish the 0.4% of draws that fall outside their layer's inner rectangle."""
+    while abs(x) >= _EDGES[layer + _u(1)]:
+        u, stream = uniform(stream)
+        if layer == 0:
+            v, stream = uniform(stream)
+            excess = -math.log(1 - u) / _TAIL
+            if -2 * math.log(1 - v) > excess * excess:
+                return math.copysign(_TAIL + excess, x), stream
+        else:
+            low, high = _HEIGHTS[layer], _HEIGHTS[layer + _u(1)]
+            if low + u * (high - low) < math.exp(-x * x / 2):
+                break
+            x, layer, stream = _point_in_layer(stream)
+    return x, stream
+
+
+@inline
+def normal(stream: Stream) -> tuple[float, Stream]:
+    """A unit Gaussian number."""
+    x, layer, stream = _point_in_layer(stream)
+    if abs(x) < _EDGES[layer + _u(1)]:
+        return x, stream
+    return _normal_from_edge(x, layer, stream)
+
+
+def chi_constants(degrees: Floats) -> Floats:
+    """The rows (d, c) that `chi` takes, for two or more degrees of freedom."""
+    d = degrees / 2 - 1 / 3
+    return np.stack([d, 1 / np.sqrt(9 * d)], axis=-1)
+
+
+@inline
+def chi(d: float, c: float, stream: Stream) -> tuple[float, Stream]:
+    """The length of a unit Gaussian vector, by Marsaglia and Tsang's gamma method."""
+    while True:
+        x, stream = normal(stream)
+        u, stream = uniform(stream)
+        w = c * x
+        cube = (1 + w) ** 3
+        # The chance of rejection is at most ¾ d w⁴ / min(1, 1 + w), which spares the logarithms.
+        if u * min(1.0, 1 + w) > 0.75 * d * w**4 or (
+            cube > 0 and math.log(1 - u) < x * x / 2 + d * (1 - cube + math.log(cube))
+        ):
+            return math.sqrt(2 * d * cube), stream
