@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tutelage import rules
     from tutelage._analysis.compare import compare
-    from tutelage._analysis.summary import summary
     from tutelage._committee.network import Committee
     from tutelage._committee.problem import Problem
     from tutelage._committee.rule import Unit
@@ -19,11 +18,12 @@ if TYPE_CHECKING:
     from tutelage._experiment.run import run_experiment
     from tutelage._jobs import drift, rerun, simulate, solve
     from tutelage._plot.curves import plot
+    from tutelage._summary import summary
 
 # Each name is imported on first use, so that `tutelage --help` loads no numerical library.
 _HOMES = {
     "_analysis.compare": ["compare"],
-    "_analysis.summary": ["summary"],
+    "_summary": ["summary"],
     "_committee.network": ["Committee"],
     "_committee.problem": ["Problem"],
     "_committee.rule": ["Unit"],

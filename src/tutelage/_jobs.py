@@ -20,7 +20,9 @@ Randomness = int | np.random.Generator | np.random.SeedSequence | None
 
 def _require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
-        raise InputError(f"The first argument should be a tl.Problem, not {type(problem).__name__}.")
+        raise InputError(
+            f"The first argument should be a tl.Problem, not {type(problem).__name__}."
+        )
 
 
 def solve(
@@ -104,7 +106,7 @@ def simulate(
 
 
 def rerun(result: xr.Dataset, rule: Any = None) -> xr.Dataset:
-    """Repeat the job that made a result. Stored code is never run, so pass a user's `rule` again."""
+    """Repeat the job that made a result. Stored code never runs, so pass a user's `rule` again."""
     record = provenance(result)
     problem = Problem.from_json(json.dumps(record["problem"]), rule)
     jobs: dict[str, Any] = {"solve": solve, "simulate": simulate, "drift": drift}

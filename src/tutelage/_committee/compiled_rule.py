@@ -56,7 +56,7 @@ def operations(problem: Problem) -> Namespace:
     """The compiled operations of a problem. Numbers are not part of them, so most problems share.
 
     observe(examples, row, readout)
-        Fill in a row from its fields. `readout` is the teacher's output weights, then the student's.
+        Fill in a row from its fields. `readout` has the output weights, the teacher's first.
     feedback(outputs, labels, parameters)
         The feedback on an episode.
     step, immediate, output_step(examples, row, k, feedback, position, time, parameters)
@@ -82,7 +82,7 @@ def operations(problem: Problem) -> Namespace:
             teacher_units=teacher.units,
             has_immediate=parts.immediate is not None,
             trains_outputs=parts.output_step is not None,
-            # The hash may miss an exotic dependency of a user's rule, so that is never kept on disk.
+            # The hash might miss something that a user's rule reads, so that never goes to disk.
             cacheable=not isinstance(problem.rule, UserRule),
             **bound,
         )
@@ -153,7 +153,11 @@ def _bind_observe(problem: Problem, jit: Callable[..., Any]) -> Any:
     noise = teacher.units + student.units  # the column after the fields
     teacher_votes = jit(_bind_votes(teacher, 0, is_student=False), "teacher")
     student_votes = jit(_bind_votes(student, teacher.units, is_student=True), "student")
-    hard_student, hard_teacher, sign_teacher = student.is_hard, teacher.is_hard, teacher.is_sign_unit
+    hard_student, hard_teacher, sign_teacher = (
+        student.is_hard,
+        teacher.is_hard,
+        teacher.is_sign_unit,
+    )
 
     def observe(examples: Examples, row: int, readout: Floats) -> None:
         fields = examples.fields

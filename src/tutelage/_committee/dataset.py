@@ -19,7 +19,9 @@ def require_room(problem: Problem, runs: int, times: int, copies: int = 1) -> No
     """Raise unless a result of this size fits in memory."""
     K, M = problem.student.units, problem.teacher.units
     needed = 8.0 * copies * runs * times * (K * (K + M + 1) + 1)
-    require_memory(needed, f"A result with {runs} runs and {times} times", "ask for fewer of either")
+    require_memory(
+        needed, f"A result with {runs} runs and {times} times", "ask for fewer of either"
+    )
 
 
 def labelled(

@@ -51,7 +51,9 @@ def _odd_products(g: Activation, h: Activation, a: Floats, b: Floats, cos: Float
     return g.linear * np.sqrt(2 / np.pi) * a * cos * gain
 
 
-def _products(g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats, sin: Floats) -> Floats:
+def _products(
+    g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats, sin: Floats
+) -> Floats:
     """⟨g(x) h(y)⟩ for fields of sizes a and b, less 1 if both activations are sigmoids.
 
     Leaving out the 1 keeps the digits of a small angle between two sign units.

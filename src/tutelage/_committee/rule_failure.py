@@ -32,7 +32,9 @@ def rule_failure(problem: Problem, episode: Examples, times: list[float]) -> Rul
         fields, responses, outputs, labels = (array.tolist() for array in episode)
         return [
             Unit(x[M + k], g[k], g[K + k], s, t, feedback, k, position, times[position])
-            for position, (x, g, s, t) in enumerate(zip(fields, responses, outputs, labels, strict=True))
+            for position, (x, g, s, t) in enumerate(
+                zip(fields, responses, outputs, labels, strict=True)
+            )
             for k in range(K)
         ]
 

@@ -74,7 +74,7 @@ class Start(Description):
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         kinds: dict[str, Any] = {"overlaps": Overlaps, "random": RandomStart}
         values = dict(data)
-        name = values.pop("name", "overlaps" if {"R", "r"} & values.keys() else "random")
+        name = values.pop("name", "overlaps" if "R" in values else "random")
         try:
             kind = kinds[choose(name, kinds)]
         except ValueError as error:

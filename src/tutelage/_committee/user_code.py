@@ -140,7 +140,9 @@ def compile_with_helpers(function: Callable[..., float]) -> Any:
     def convert(value: Any, reader: FunctionType, depth: int = 0) -> Any:
         if _is_users(value, ModuleType) and depth < 4:  # packages can refer to each other
             members = _members(value, reader).items()
-            return Namespace(value.__name__, **{k: convert(v, reader, depth + 1) for k, v in members})
+            return Namespace(
+                value.__name__, **{k: convert(v, reader, depth + 1) for k, v in members}
+            )
         if not _is_users(original := plain(value), FunctionType):
             return value
         if original not in done:

@@ -86,7 +86,8 @@ def _rule_class(parts: Parts) -> Any:
     for role, function in parts.functions().items():
         _check(role, function, parts.feedback is not None)
     defaults = _defaults(parts)
-    fields, only_by_name = [], False
+    fields: list[tuple[str, Any, Any]] = []
+    only_by_name = False
     for name in {**defaults, **_ENGINE_FIELDS}:
         kind, default = _ENGINE_FIELDS.get(name, (Real, dataclasses.MISSING))
         if name == "episode_length" and parts.feedback:

@@ -195,7 +195,7 @@ def part(kind: type[Description], example: str) -> PlainValidator:
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def description(cls: type[Kind]) -> type[Kind]:
     """Make a frozen pydantic dataclass that reports all of its faults in plain words."""
-    config = pydantic.ConfigDict(extra="forbid", defer_build=True, validate_default=True)
+    config = pydantic.ConfigDict(extra="forbid", validate_default=True)
     built: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=config)
     validate: Callable[..., None] = built.__init__
     keys = [field.name for field in dataclasses.fields(built)]

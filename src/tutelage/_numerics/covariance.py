@@ -35,5 +35,5 @@ def first_twins(covariance: Floats) -> Integers:
 
 def triangular_factor(covariance: Floats) -> Floats:
     """A lower triangular A with A Aᵀ = C. Identical variables get identical rows."""
-    factor = np.linalg.qr(square_root(covariance).T, mode="r").T
+    factor = np.linalg.qr(square_root(covariance).T).R.T
     return np.ascontiguousarray(factor[first_twins(covariance)])

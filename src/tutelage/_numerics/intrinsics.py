@@ -1,40 +1,42 @@
-"""What Numba lacks: vectors of four doubles, bit counts, and calls through a C function pointer.
+"""What Numba lacks: vectors of four numbers, bit counts, and calls by address.
 
 This is the only file that writes LLVM code. All of it is portable: LLVM splits a vector to fit
 the processor's registers.
 """
 
+import math
 import operator
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from tutelage._numerics.arrays import Floats
 
 LANES = 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+ONE_LANE = np.eye(LANES)  # vector i has 1 in lane i alone
+_lane = ir.IntType(32)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any) -> None:
+        super().__init__(name=f"{element}x{LANES}")
+        self.element = element
 
 
-_vector = _VectorType(name=f"float64x{LANES}")
-
-
-@register_model(_VectorType)
+@register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, vector: Any) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
 
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    count = int(np.prod(shape))
-    padded = np.zeros(count + 8)
+    count = math.prod(shape)
+    padded = np.zeros(count + 16)  # The spare line keeps two threads' arrays off the same one.
     skip = -padded.ctypes.data % 64 // 8
     return padded[skip : skip + count].reshape(shape)
 
@@ -43,62 +45,84 @@ def _data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
 
 
-def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = _data(context, builder, signature.args[0], arguments[0])
-    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index = signature.args[:2]
+    pointer = context.get_value_type(_Vector(array.dtype)).as_pointer()
+    data = builder.bitcast(_data(context, builder, array, arguments[0]), pointer)
+    return builder.gep(data, [context.cast(builder, arguments[1], index, types.intp)])
 
 
 @intrinsic
-def load(_: Any, rows: Any, index: Any) -> Any:
-    """Row `index` of a contiguous array of shape (n, LANES), as a vector."""
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Vector number `index` of a contiguous array, whatever its shape."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row(context, builder, signature, arguments), align=8)
+        return builder.load(_address(context, builder, signature, arguments), align=8)
 
-    return _vector(rows, index), emit
+    return _Vector(array.dtype)(array, index), emit
 
 
 @intrinsic
-def store(_: Any, rows: Any, index: Any, vector: Any) -> Any:
-    """Write a vector to row `index` of a contiguous array of shape (n, LANES)."""
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Overwrite vector number `index` of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _row(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
 
-    return types.void(rows, index, vector), emit
+    return types.void(array, index, vector), emit
 
 
 @intrinsic
 def broadcast(_: Any, number: Any) -> Any:
-    """The vector with one number in every lane."""
+    """The vector with one float64 or uint64 in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.Constant(_VECTOR, None)
+        vector = ir.Constant(context.get_value_type(signature.return_type), None)
         for lane in range(LANES):
-            vector = builder.insert_element(vector, arguments[0], ir.IntType(32)(lane))
+            vector = builder.insert_element(vector, arguments[0], _lane(lane))
         return vector
 
-    return _vector(types.float64), emit
+    return _Vector(number)(number), emit
 
 
-def _define_operator(operation: Any, instruction: str) -> None:
-    @intrinsic
-    def lanewise(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments, flags=["contract"])
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    """The sum of a vector's lanes."""
 
-        return _vector(_vector, _vector), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total = arguments[0]
+        for distance in (2, 1):
+            partners = ir.Constant(
+                ir.VectorType(_lane, LANES), [i ^ distance for i in range(LANES)]
+            )
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+        return builder.extract_element(total, _lane(0))
 
-    @overload(operation, jit_options={"forceinline": True})
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures.
-        return (lambda left, right: lanewise(left, right)) if left == right == _vector else None
+    return types.float64(vector), emit
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.iadd, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
+def _define_operator(operation: Any, instruction: str, element: Any) -> None:
+    vector = _Vector(element)
+    flags = ["contract"] if element == types.float64 else []
+
+    @type_callable(operation)
+    def infer(context: Any) -> Any:
+        return lambda left, right: vector if left == right == vector else None
+
+    @lower_builtin(operation, vector, vector)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments, flags=flags)
+
+
+for _name, _instruction in {"add": "fadd", "iadd": "fadd", "sub": "fsub", "mul": "fmul"}.items():
+    _define_operator(getattr(operator, _name), _instruction, types.float64)
+for _name, _instruction in {
+    "xor": "xor",
+    "and_": "and_",
+    "lshift": "shl",
+    "rshift": "lshr",
+}.items():
+    _define_operator(getattr(operator, _name), _instruction, types.uint64)
 
 
 @intrinsic
@@ -109,6 +133,16 @@ def count_ones(_: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), emit
+
+
+@intrinsic
+def never_inline(_: Any) -> Any:
+    """Keep the calling function out of its callers, whose registers it would crowd."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.void(), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -125,17 +159,30 @@ def take(_: Any, numbers: Any, start: Any, count: Any) -> Any:
     return result(numbers, start, count), emit
 
 
+def address_of(function: Any) -> int:
+    """Where `call` finds a Numba function that has been compiled for one signature."""
+    (result,) = function.overloads.values()
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
 @intrinsic
-def call(_: Any, address: Any, arguments: Any) -> Any:
-    """Call the C function at `address`, which returns an int64. Arrays go as data pointers."""
+def call(_: Any, address: Any, arguments: Any, if_raised: Any) -> Any:
+    """Call a Numba function that returns an int64. Arrays go as pointers to their data.
+
+    Unlike a C callback, which prints an exception and carries on, this reports it as `if_raised`.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        passed = []
+        kinds, passed = list(arguments), []
         for index, kind in enumerate(arguments):
-            value = builder.extract_value(values[1], index)
-            is_array = isinstance(kind, types.Array)
-            passed.append(_data(context, builder, kind, value) if is_array else value)
-        prototype = ir.FunctionType(ir.IntType(64), [value.type for value in passed])
-        return builder.call(builder.inttoptr(values[0], prototype.as_pointer()), passed)
+            passed.append(builder.extract_value(values[1], index))
+            if isinstance(kind, types.Array):
+                passed[index] = _data(context, builder, kind, passed[index])
+                kinds[index] = types.CPointer(kind.dtype)
+        convention = context.call_conv
+        prototype = convention.get_function_type(types.int64, kinds)
+        function = builder.inttoptr(values[0], prototype.as_pointer())
+        status, result = convention.call_function(builder, function, types.int64, kinds, passed)
+        return builder.select(status.is_error, values[2], result)
 
-    return types.int64(address, arguments), emit
+    return types.int64(address, arguments, types.int64), emit

@@ -48,8 +48,8 @@ def kernel(function: Function, variant: str = "") -> Function:
 
 
 def routine(function: Function) -> Function:
-    """A part of a kernel that is called, to keep it out of the caller's hot loop."""
-    return _part(function)
+    """A part of a kernel."""
+    return _part(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:
@@ -57,10 +57,10 @@ def inline(function: Function) -> Function:
     return _part(function, forceinline=True)
 
 
-def _part(function: Function, **options: bool) -> Function:
+def _part(function: Function, forceinline: bool) -> Function:
     # Nothing calls a part from Python, and its wrappers would take as long to compile as itself.
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, _nrt=False, **wrappers, **_ARITHMETIC, **options)
+    return numba.njit(function, _nrt=False, forceinline=forceinline, **wrappers, **_ARITHMETIC)
 
 
 class Namespace(ModuleType):

@@ -84,7 +84,9 @@ class _Stepper:
                 if self.stalled_legs > _MOST_STALLED_LEGS or (
                     code != _TOO_MUCH_WORK and reached == self.time
                 ):
-                    raise Obstacle("its steps became too small. The drift is singular or jumps here.")
+                    raise Obstacle(
+                        "its steps became too small. The drift is singular or jumps here."
+                    )
             change = self.flow.scales(state) / self.scales
             if change.min() < _RESCALE**-2 and reached - self.time > 1e-12 * reached:
                 goal, self.solver = (self.time + reached) / 2, None  # that leg was too coarse

@@ -1,108 +1,136 @@
-"""Products of real vectors with up to eight ±1 vectors at once.
+"""Products of real vectors with a group of up to sixteen ±1 vectors at once.
 
-A group of ±1 vectors is stored as one byte for each coordinate, its *code*: bit b is set where
-vector b is −1. All coordinates with the same code are treated alike, so a pass over the weights
-needs one addition for each coordinate, however many vectors the group has, plus some work on a
-table with a row for each code.
+Each half of a group is stored as one byte for each coordinate, its *code*: bit b of half h is set
+where vector 2b + h is −1. Coordinates with the same code are treated alike, so a pass over the
+weights needs one addition for each coordinate and half, however many vectors there are, plus some
+work on a table with a row for each code.
 
-Weights are (N, LANES) arrays, so each pass serves LANES real vectors.
+Weights are (N, LANES) arrays, so each pass serves LANES real vectors. N is padded with zeros to
+whole words of eight codes.
 """
+
+from typing import Any
 
 import numpy as np
 
-from tutelage._numerics.arrays import Bytes, Floats, Words
-from tutelage._numerics.intrinsics import broadcast, count_ones, load, store
+from tutelage._numerics.arrays import Floats, Words
+from tutelage._numerics.intrinsics import LANES, broadcast, count_ones, load, never_inline, store
 from tutelage._numerics.jit import inline, routine
-from tutelage._numerics.streams import Stream, word
+from tutelage._numerics.streams import resume, suspend, word
 
-GROUP = 8
+GROUP = 16
+_CODES = 256
+TABLE_ROWS = 2 * _CODES
 _u = np.uint64
 _EACH_BYTE = _u(0x0101010101010101)
 
 
-def code_words(size: int) -> int:
-    """The words that hold `size` codes, rounded up to whole 8 × 8 blocks of bits."""
-    return -(-size // 64) * GROUP
+def word_arrays(groups: int, size: int) -> tuple[Words, Words]:
+    """Room for the codes of some groups, and for the bit planes of one."""
+    length = -(-size // (64 * LANES)) * LANES
+    return np.zeros((groups, 2, 8 * length), _u), np.zeros((GROUP, length), _u)
+
+
+@inline
+def _code(codes: np.uint64, byte: int) -> np.uint64:
+    return (codes >> _u(8 * byte)) & _u(255)
 
 
 @routine
-def draw(words: Words, size: int, width: int, stream: Stream) -> Stream:
-    """Fill `words` with the codes of `width` random vectors. Codes past `size` stay 0."""
-    mask = _EACH_BYTE * _u((1 << width) - 1)
-    count = (size + 7) // 8
-    for i in range(count):
-        bits, stream = word(stream)
-        words[i] = bits & mask
-    words[count - 1] &= ~_u(0) >> _u(8 * (8 * count - size))
-    return stream
+def draw(words: Words, size: int, bits: int, state: Words) -> None:
+    """Fill both halves of a group with `bits` random vectors each. Codes past `size` stay 0."""
+    never_inline()
+    mask, count, stream = _EACH_BYTE * _u((1 << bits) - 1), (size + 7) // 8, resume(state)
+    for half in range(2):
+        for i in range(count):
+            codes, stream = word(stream)
+            words[half, i] = codes & mask
+        words[half, count - 1] &= ~_u(0) >> _u(8 * (8 * count - size))
+    suspend(stream, state)
 
 
 @routine
-def project(weights: Floats, codes: Bytes, width: int, table: Floats, products: Floats) -> None:
-    """products[b] = Σ_i weights[i] ξ_bi."""
+def project(weights: Floats, words: Words, bits: int, table: Floats, products: Floats) -> None:
+    """products[e] = Σ_i weights[i] ξ_ei."""
+    never_inline()
     zero = broadcast(0.0)
-    for code in range(1 << width):
-        store(table, code, zero)
-    for i in range(len(weights)):
-        code = codes[i]
-        store(table, code, load(table, code) + load(weights, i))
-    for bit in range(width - 1, 0, -1):  # Read off the top bit, then sum it out.
-        half, even, odd = 1 << bit, zero, zero
-        for code in range(0, half, 2):
-            plus, minus = load(table, code), load(table, half + code)
-            even += plus - minus
-            store(table, code, plus + minus)
-            plus, minus = load(table, code + 1), load(table, half + code + 1)
-            odd += plus - minus
-            store(table, code + 1, plus + minus)
-        store(products, bit, even + odd)
-    store(products, 0, load(table, 0) - load(table, 1))
+    for half in range(2):
+        for code in range(1 << bits):
+            store(table, code, zero)
+        for i in range(len(weights) // 8):
+            codes = words[half, i]
+            for byte in range(8):
+                row = _code(codes, byte)
+                store(table, row, load(table, row) + load(weights, 8 * i + byte))
+        for bit in range(bits - 1, 0, -1):  # Read off the top bit, then sum it out.
+            top, even, odd = 1 << bit, zero, zero
+            for code in range(0, top, 2):
+                plus, minus = load(table, code), load(table, top + code)
+                even += plus - minus
+                store(table, code, plus + minus)
+                plus, minus = load(table, code + 1), load(table, top + code + 1)
+                odd += plus - minus
+                store(table, code + 1, plus + minus)
+            store(products, 2 * bit + half, even + odd)
+        store(products, half, load(table, 0) - load(table, 1))
 
 
 @routine
 def combine(
-    weights: Floats, kept: Floats, codes: Bytes, width: int, table: Floats, amounts: Floats
+    weights: Floats, size: int, scale: Any, words: Words, bits: int, table: Floats, amounts: Floats
 ) -> None:
-    """weights[i] = kept · weights[i] + Σ_b amounts[b] ξ_bi."""
-    store(table, 0, broadcast(0.0))
-    for bit in range(width):
-        half, amount = 1 << bit, load(amounts, bit)
-        for code in range(half):
-            partial = load(table, code)
-            store(table, code, partial + amount)
-            store(table, half + code, partial - amount)
-    scale = load(kept, 0)
-    for i in range(len(weights)):
-        store(weights, i, scale * load(weights, i) + load(table, codes[i]))
+    """weights[i] = scale · weights[i] + Σ_e amounts[e] ξ_ei."""
+    never_inline()
+    for half in range(2):
+        first = half * _CODES
+        store(table, first, broadcast(0.0))
+        for bit in range(bits):
+            top, amount = 1 << bit, load(amounts, 2 * bit + half)
+            for code in range(first, first + top):
+                partial = load(table, code)
+                store(table, code, partial + amount)
+                store(table, top + code, partial - amount)
+    for i in range(len(weights) // 8):
+        even, odd = words[0, i], words[1, i]
+        for byte in range(8):
+            step = load(table, _code(even, byte)) + load(table, _u(_CODES) + _code(odd, byte))
+            store(weights, 8 * i + byte, scale * load(weights, 8 * i + byte) + step)
+    for i in range(size, len(weights)):
+        store(weights, i, broadcast(0.0))
 
 
 @inline
-def _exchange(a: np.uint64, b: np.uint64, shift: int, mask: int) -> tuple[np.uint64, np.uint64]:
-    differing = ((a >> _u(shift)) ^ b) & (_EACH_BYTE * _u(mask))
-    return a ^ (differing << _u(shift)), b ^ differing
+def _exchange(a: Any, b: Any, shift: int, mask: int) -> tuple[Any, Any]:
+    distance = broadcast(_u(shift))
+    differing = ((a >> distance) ^ b) & broadcast(_EACH_BYTE * _u(mask))
+    return a ^ (differing << distance), b ^ differing
 
 
 @routine
 def separate(words: Words, planes: Words) -> None:
-    """Gather the bits of vector b in planes[b], all in one and the same order of coordinates."""
-    for i in range(planes.shape[1]):
-        at = _u(GROUP * i)
-        a, e = _exchange(words[at], words[at + _u(4)], 4, 0x0F)
-        b, f = _exchange(words[at + _u(1)], words[at + _u(5)], 4, 0x0F)
-        c, g = _exchange(words[at + _u(2)], words[at + _u(6)], 4, 0x0F)
-        d, h = _exchange(words[at + _u(3)], words[at + _u(7)], 4, 0x0F)
-        (a, c), (b, d) = _exchange(a, c, 2, 0x33), _exchange(b, d, 2, 0x33)
-        (e, g), (f, h) = _exchange(e, g, 2, 0x33), _exchange(f, h, 2, 0x33)
-        planes[0, i], planes[1, i] = _exchange(a, b, 1, 0x55)
-        planes[2, i], planes[3, i] = _exchange(c, d, 1, 0x55)
-        planes[4, i], planes[5, i] = _exchange(e, f, 1, 0x55)
-        planes[6, i], planes[7, i] = _exchange(g, h, 1, 0x55)
+    """Gather the bits of vector e in planes[e], all in one and the same order of coordinates."""
+    never_inline()
+    length = planes.shape[1] // LANES
+    for half in range(2):
+        for i in range(length):  # Each 8 × 8 block of bits is transposed in three rounds.
+            at = 8 * (half * length + i)
+            a, e = _exchange(load(words, at), load(words, at + 4), 4, 0x0F)
+            b, f = _exchange(load(words, at + 1), load(words, at + 5), 4, 0x0F)
+            c, g = _exchange(load(words, at + 2), load(words, at + 6), 4, 0x0F)
+            d, h = _exchange(load(words, at + 3), load(words, at + 7), 4, 0x0F)
+            (a, c), (b, d) = _exchange(a, c, 2, 0x33), _exchange(b, d, 2, 0x33)
+            (e, g), (f, h) = _exchange(e, g, 2, 0x33), _exchange(f, h, 2, 0x33)
+            for bit, (one, other) in ((0, (a, b)), (2, (c, d)), (4, (e, f)), (6, (g, h))):
+                one, other = _exchange(one, other, 1, 0x55)
+                store(planes, (2 * bit + half) * length + i, one)
+                store(planes, (2 * bit + 2 + half) * length + i, other)
 
 
 @inline
-def overlap(planes: Words, first: int, second: int, size: int) -> int:
+def overlap(planes: Words, first: int, second: int, size: int) -> float:
     """ξ_first · ξ_second."""
-    differing = 0
-    for i in range(planes.shape[1]):
-        differing += count_ones(planes[first, i] ^ planes[second, i])
-    return size - 2 * differing
+    differing, one, other = 0, planes[_u(first)], planes[_u(second)]
+    for i in range(len(one) // LANES):
+        for lane in range(LANES):
+            differing += count_ones(one[_u(LANES * i + lane)] ^ other[_u(LANES * i + lane)])
+    return float(size - 2 * differing)

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tutelage._numerics.arrays import Floats, Words
-from tutelage._numerics.jit import inline, routine
+from tutelage._numerics.intrinsics import never_inline
+from tutelage._numerics.jit import inline, kernel, routine
 
 Stream: TypeAlias = tuple[Any, Any, Any, Any]
 _u = np.uint64
@@ -70,19 +71,23 @@ def ziggurat_edges() -> Floats:
 
 _EDGES = ziggurat_edges()
 _HEIGHTS = np.exp(-(_EDGES**2) / 2)
+# A point's place across its layer is an integer up to 2⁵² in size, and is tested as one.
+_SPACING = _EDGES[:-1] / 2**52
+_INNER = (_EDGES[1:] / _SPACING).astype(np.int64)
 
 
 @inline
-def _point_in_layer(stream: Stream) -> tuple[float, Any, Stream]:
+def _point_in_layer(stream: Stream) -> tuple[Any, Any, Stream]:
     bits, stream = word(stream)
-    layer = bits & _u(_LAYERS - 1)
-    return (np.int64(bits) >> 11) * 2.0**-52 * _EDGES[layer], layer, stream
+    return np.int64(bits) >> 11, bits & _u(_LAYERS - 1), stream
 
 
 @routine
-def _normal_from_edge(x: float, layer: Any, stream: Stream) -> tuple[float, Stream]:
+def _normal_from_edge(place: Any, layer: Any, stream: Stream) -> tuple[float, Stream]:
     """Finish the 0.4% of draws that fall outside their layer's inner rectangle."""
-    while abs(x) >= _EDGES[layer + _u(1)]:
+    never_inline()
+    while abs(place) >= _INNER[layer]:
+        x = place * _SPACING[layer]
         u, stream = uniform(stream)
         if layer == 0:
             v, stream = uniform(stream)
@@ -93,35 +98,59 @@ def _normal_from_edge(x: float, layer: Any, stream: Stream) -> tuple[float, Stre
             low, high = _HEIGHTS[layer], _HEIGHTS[layer + _u(1)]
             if low + u * (high - low) < math.exp(-x * x / 2):
                 break
-            x, layer, stream = _point_in_layer(stream)
-    return x, stream
+            place, layer, stream = _point_in_layer(stream)
+    return place * _SPACING[layer], stream
 
 
 @inline
 def normal(stream: Stream) -> tuple[float, Stream]:
     """A unit Gaussian number."""
-    x, layer, stream = _point_in_layer(stream)
-    if abs(x) < _EDGES[layer + _u(1)]:
-        return x, stream
-    return _normal_from_edge(x, layer, stream)
+    place, layer, stream = _point_in_layer(stream)
+    if abs(place) < _INNER[layer]:
+        return place * _SPACING[layer], stream
+    return _normal_from_edge(place, layer, stream)
 
 
-def chi_constants(degrees: Floats) -> Floats:
-    """The rows (d, c) that `chi` takes, for two or more degrees of freedom."""
+@kernel
+def fill_normal(numbers: Floats, places: Words, state: Words) -> None:
+    """Put a unit Gaussian number in each of the places."""
+    never_inline()
+    stream = resume(state)
+    for i in range(len(places)):
+        numbers[places[i]], stream = normal(stream)
+    suspend(stream, state)
+
+
+def chi_table(degrees: Floats) -> Floats:
+    """What `fill_chi` needs for each of its numbers, which have two or more degrees of freedom."""
     d = degrees / 2 - 1 / 3
-    return np.stack([d, 1 / np.sqrt(9 * d)], axis=-1)
+    return np.stack([d, 1 / np.sqrt(9 * d), np.empty(len(d))])
 
 
-@inline
-def chi(d: float, c: float, stream: Stream) -> tuple[float, Stream]:
-    """The length of a unit Gaussian vector, by Marsaglia and Tsang's gamma method."""
-    while True:
-        x, stream = normal(stream)
-        u, stream = uniform(stream)
-        w = c * x
-        cube = (1 + w) ** 3
-        # The chance of rejection is at most ¾ d w⁴ / min(1, 1 + w), which spares the logarithms.
-        if u * min(1.0, 1 + w) > 0.75 * d * w**4 or (
-            cube > 0 and math.log(1 - u) < x * x / 2 + d * (1 - cube + math.log(cube))
-        ):
-            return math.sqrt(2 * d * cube), stream
+@routine
+def _is_accepted(x: float, u: float, d: float, cube: float) -> bool:
+    never_inline()
+    return cube > 0 and math.log(1 - u) < x * x / 2 + d * (1 - cube + math.log(cube))
+
+
+@kernel
+def fill_chi(numbers: Floats, places: Words, table: Floats, state: Words) -> None:
+    """Put the length of a unit Gaussian vector in each place, by Marsaglia and Tsang's method."""
+    never_inline()
+    stream, squares = resume(state), table[2]
+    for i in range(len(places)):
+        d, c = table[0, i], table[1, i]
+        while True:
+            x, stream = normal(stream)
+            u, stream = uniform(stream)
+            w = c * x
+            cube = (1 + w) ** 3
+            # The chance of rejection is at most ¾ d w⁴ / min(1, 1 + w), which spares logarithms.
+            if u * min(1.0, 1 + w) > 0.75 * d * w**4 or _is_accepted(x, u, d, cube):
+                break
+        squares[i] = 2 * d * cube
+    suspend(stream, state)
+    for i in range(len(places)):  # apart, so that the roots are taken several at a time
+        squares[i] = math.sqrt(squares[i])
+    for i in range(len(places)):
+        numbers[places[i]] = squares[i]

@@ -1,6 +1,6 @@
 """The part of a run that both engines share: examples go in, steps come out.
 
-An engine writes an example's fields and calls the rule through a C function pointer. So the engine
+An engine writes an example's fields and calls the rule through a function pointer. So the engine
 is compiled once for all rules, and a new rule costs only its own small callback.
 """
 
@@ -18,10 +18,10 @@ from tutelage._committee.compiled_rule import (
     parameter_values,
 )
 from tutelage._committee.problem import Problem
-from tutelage._numerics.arrays import Floats, Integers
-from tutelage._numerics.intrinsics import call
-from tutelage._numerics.jit import Namespace, inline, named
-from tutelage._numerics.streams import Stream, normal, uniform
+from tutelage._numerics.arrays import Floats, Integers, Words
+from tutelage._numerics.intrinsics import address_of, call, never_inline
+from tutelage._numerics.jit import Namespace, inline, named, routine
+from tutelage._numerics.streams import normal, resume, suspend, uniform
 
 # What the callback returns. From DIVERGED on, the run cannot continue.
 STILL, MOVED, DIVERGED, NOT_A_NUMBER, RAISED = range(5)
@@ -69,11 +69,21 @@ class Log(NamedTuple):
     output_weights: Floats
 
 
+@inline
+def enter(log: Log, mark: int, k: int, row: int, overlap: float) -> None:
+    """Record the overlap of student unit k with a row of the stacked weights [B; J]."""
+    M = log.R.shape[2]
+    if row < M:
+        log.R[mark, k, row] = overlap
+    else:
+        log.Q[mark, k, row - M] = log.Q[mark, row - M, k] = overlap
+
+
 def prepare(problem: Problem, size: int) -> Lesson:
     """Compile the rule if need be, and make the working arrays."""
     teacher, student, rule = problem.teacher, problem.student, problem.rule
     with explained_compilation(rule):
-        address = _callback(operations(problem)).address
+        address = address_of(_callback(operations(problem), rule.episode_length == 1))
     fields = np.zeros((rule.episode_length, teacher.units + student.units + 2))
     fields[:, -1] = 1
     return Lesson(
@@ -89,23 +99,26 @@ def prepare(problem: Problem, size: int) -> Lesson:
     )
 
 
-@inline
-def respond(
-    lesson: Lesson, episode: int, position: int, length: int, stream: Stream
-) -> tuple[int, Stream]:
-    """Label the example whose fields are in place, and ask the rule.
+@routine
+def _draw_noise(row: Floats, noise: float, flip: float, state: Words) -> None:
+    never_inline()
+    size, stream = normal(resume(state))
+    chance, stream = uniform(stream)
+    row[-2], row[-1] = noise * size, -1.0 if chance < flip else 1.0
+    suspend(stream, state)
 
-    Inside an episode the immediate step is left in `steps[position]`. At the episode's end, every
-    row of `steps` is to be applied.
+
+@inline
+def respond(lesson: Lesson, episode: int, now: int, state: Words) -> int:
+    """Label the example whose fields are in row `now`, and ask the rule.
+
+    Inside an episode the immediate step is left in `steps[now]`. At the episode's end, every row of
+    `steps` is to be applied.
     """
-    if lesson.noise:
-        noise, stream = normal(stream)
-        lesson.fields[position, -2] = lesson.noise * noise
-    if lesson.flip:
-        chance, stream = uniform(stream)
-        lesson.fields[position, -1] = -1.0 if chance < lesson.flip else 1.0
-    clock = (episode * length, position, length, lesson.tick, lesson.keep)
-    return call(lesson.address, lesson[5:] + clock), stream
+    if lesson.noise or lesson.flip:
+        _draw_noise(lesson.fields[now], lesson.noise, lesson.flip, state)
+    clock = (episode, now, len(lesson.steps), lesson.tick, lesson.keep)
+    return call(lesson.address, lesson[5:] + clock, RAISED)
 
 
 _SIGNATURE = types.int64(
@@ -114,46 +127,41 @@ _SIGNATURE = types.int64(
 
 
 @cache
-def _callback(rule: Namespace) -> Any:
+def _callback(rule: Namespace, single: bool) -> Any:
+    """The callback for episodes of one example, or of any length."""
+
     def callback(  # type: ignore[no-untyped-def]  # _SIGNATURE has the types
-        parameters, readout, fields, responses, outputs, labels, steps, first, now, L, tick, keep
+        parameters, readout, fields, responses, outputs, labels, steps, episode, now, L, tick, keep
     ):
         K, M = rule.student_units, rule.teacher_units
+        now, L = np.uint64(0 if single else now), 1 if single else L
         parameters, readout = carray(parameters, 0), carray(readout, M + K)
-        examples = Examples(
-            carray(fields, (L, M + K + 2)),
-            carray(responses, (L, 2 * K)),
-            carray(outputs, L),
-            carray(labels, L),
-        )
+        fields, responses = carray(fields, (L, M + K + 2)), carray(responses, (L, 2 * K))
+        examples = Examples(fields, responses, carray(outputs, L), carray(labels, L))
         steps = carray(steps, (L, K))
         total = 0.0  # of the steps' sizes, which shows at once whether any is wild
-        try:  # An exception that leaves a C callback is printed and then ignored.
-            rule.observe(examples, now, readout)
-            for k in range(K):
-                time = (first + now) * tick
-                steps[now, k] = rule.immediate(examples, now, k, np.nan, now, time, parameters)
-                total += abs(steps[now, k])
-                if rule.trains_outputs:
-                    readout[M + k] *= keep
-            if now == L - 1:
-                feedback = rule.feedback(examples.outputs, examples.labels, parameters)
-                for past in range(L):
-                    time = (first + past) * tick
-                    for k in range(K):
-                        step = rule.step(examples, past, k, feedback, past, time, parameters)
-                        steps[past, k] = step + steps[now, k] if past == now else step
+        rule.observe(examples, now, readout)
+        time = (episode * L + now) * tick
+        for k in range(K):
+            steps[now, k] = rule.immediate(examples, now, k, np.nan, now, time, parameters)
+            total += abs(steps[now, k])
+            if rule.trains_outputs:
+                readout[M + k] *= keep
+        if now == L - 1:
+            feedback = rule.feedback(examples.outputs, examples.labels, parameters)
+            for past in range(L):
+                time = (episode * L + past) * tick
+                for k in range(K):
+                    step = rule.step(examples, past, k, feedback, past, time, parameters)
+                    steps[past, k] = step + steps[past, k] if past == L - 1 else step
+                    total += abs(step)
+                    if rule.trains_outputs:
+                        step = rule.output_step(examples, past, k, feedback, past, time, parameters)
+                        readout[M + k] += step * tick
                         total += abs(step)
-                        if rule.trains_outputs:
-                            step = rule.output_step(
-                                examples, past, k, feedback, past, time, parameters
-                            )
-                            readout[M + k] += step * tick
-                            total += abs(step)
-        except Exception:
-            return RAISED
         if total < LARGEST_STEP:
             return MOVED if total > 0 else STILL
         return DIVERGED if total >= LARGEST_STEP else NOT_A_NUMBER
 
-    return numba.cfunc(_SIGNATURE, cache=rule.cacheable)(named(callback, rule.__name__))
+    options = {"cache": rule.cacheable, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(_SIGNATURE, **options)(named(callback, f"{rule.__name__} {single}"))

@@ -86,6 +86,13 @@ class _Records:
         self.diverged_at = np.full(options.runs, np.nan)
         self.draw = problem.start.drawer(problem.student, problem.teacher, options.size)
 
+    def compile(self) -> None:
+        """Have the kernels compiled on the calling thread, where Ctrl-C can stop the compiler."""
+        problem, size = self.problem, self.options.size
+        engine = _ENGINES[self.options.inputs](problem, size)
+        log = Log(self.marks, np.zeros(2, np.int64), self.Q[0], self.R[0], self.output_weights[0])
+        engine.advance(engine.space, prepare(problem, size), np.zeros(4, np.uint64), log, 0)
+
     def fill(self, runs: Iterator[int]) -> Iterator[float]:
         """Simulate some runs on this thread, and yield the examples done after each chunk."""
         problem, size, marks = self.problem, self.options.size, self.marks
@@ -102,7 +109,9 @@ class _Records:
                 outcome = engine.advance(engine.space, lesson, state, log, budget)
                 if outcome > DIVERGED:
                     episode = Examples(*lesson[7:11])
-                    raise rule_failure(problem, episode, [(cursor[0] * L + i) / size for i in range(L)])
+                    raise rule_failure(
+                        problem, episode, [(cursor[0] * L + i) / size for i in range(L)]
+                    )
                 if outcome == DIVERGED:
                     self.diverged_at[run] = (cursor[0] + 1) * L / size
                     cursor[:] = marks[-1], len(marks)
@@ -132,11 +141,11 @@ class _Records:
 def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr.Dataset:
     """Simulate independent runs of a problem."""
     options.check(problem)
-    prepare(problem, options.size)  # so that a rule is compiled, or refused, before any thread starts
     times, L = options.recorded_times(), problem.rule.episode_length
     # The nudge keeps 0.29 × 100 from counting as 28 examples.
     marks = np.floor(times * options.size / L * (1 + 1e-15)).astype(np.int64)
     records = _Records(problem, options, marks)
+    records.compile()
     bar = progress_bar(float(marks[-1] * L * options.runs), "examples", progress)
     run_tasks(records.fill, options.runs, options.workers, bar)
 

@@ -1,30 +1,40 @@
 """Explicit weights, for ±1 inputs.
 
-Examples come in groups of up to eight. One pass over the weights gives a whole group's fields as
-they would be without learning. The steps taken inside the group are then added exactly, through
-the overlaps between its examples, and a second pass applies them to the weights.
+Examples come in groups of up to sixteen. One pass over the weights gives a whole group's fields as
+they would be without learning. Each step then corrects the later fields exactly, through the
+overlaps between the examples, and a second pass applies all the steps to the weights.
 
 A *block* is the fewest groups that end with an episode. Runs pause only between blocks, and a time
 inside a block is recorded from a copy. So neither changes a single rounding.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tutelage._committee.problem import Problem
-from tutelage._committee.simulation.lesson import DIVERGED, MOVED, STILL, Lesson, Log, respond
+from tutelage._committee.simulation.lesson import (
+    DIVERGED,
+    MOVED,
+    STILL,
+    Lesson,
+    Log,
+    enter,
+    respond,
+)
 from tutelage._numerics import signs
-from tutelage._numerics.arrays import Bytes, Floats, Words
-from tutelage._numerics.intrinsics import LANES, aligned_zeros, broadcast, load, store
-from tutelage._numerics.jit import inline, kernel, routine
-from tutelage._numerics.streams import Stream, resume, suspend
+from tutelage._numerics.arrays import Floats, Words
+from tutelage._numerics.intrinsics import LANES, ONE_LANE, aligned_zeros, broadcast, load, store
+from tutelage._numerics.jit import inline, kernel
+from tutelage._numerics.signs import GROUP
+from tutelage._numerics.streams import resume, suspend
 
 
 def block_shape(size: int, episode_length: int) -> tuple[int, int]:
     """The examples in a group, and the episodes in a block."""
-    # A table of 2^width rows should stay well below the N rows of the weights.
-    widest = min(signs.GROUP, max(4, size.bit_length() - 2))
+    # A table, with a row for each code of half a group, should stay well below the N weights.
+    widest = min(GROUP, 2 * max(4, size.bit_length() - 2))
     if episode_length <= widest:
         episodes = widest // episode_length
         return episodes * episode_length, episodes
@@ -33,18 +43,22 @@ def block_shape(size: int, episode_length: int) -> tuple[int, int]:
 
 
 class _Space(NamedTuple):
+    """Row r of [B; J]/√N, and whatever belongs to it, is lane r % LANES of slab r // LANES."""
+
+    size: int
     width: int
     episodes: int
-    weights: Floats  # [B; J]/√N, as (slab, coordinate, lane): row r is lane r % 4 of slab r // 4
+    weights: Floats  # (slab, coordinate, lane)
     spare_weights: Floats
     spare_readout: Floats
     words: Words  # the codes of each group in the block
-    codes: Bytes  # the same memory
     planes: Words
-    table: Floats  # a row for each code, and between passes a row for each slab
-    base: Floats  # (slab, example, lane): the group's fields before any of its steps
-    pending: Floats  # (slab, example, lane): the block's steps that the weights still lack
-    kept: Floats  # (slab, 1, lane): the decay that the weights still lack
+    table: Floats
+    fields: Floats  # (slab, example, lane), for the group
+    pending: Floats  # (group, slab, example, lane): the steps that the weights still lack
+    overlaps: Floats  # of one example with the others of its group
+    decay: Floats  # by row: the factor of one example's decay
+    kept: Floats  # by row: the decay that the weights still lack
 
 
 class Weights:
@@ -53,119 +67,139 @@ class Weights:
     method = "explicit weights with ±1 inputs"
 
     def __init__(self, problem: Problem, size: int) -> None:
-        rows, L = problem.student.units + problem.teacher.units, problem.rule.episode_length
-        width, episodes = block_shape(size, L)
+        M, L = problem.teacher.units, problem.rule.episode_length
+        rows, (width, episodes) = M + problem.student.units, block_shape(size, L)
         slabs, groups = -(-rows // LANES), -(-episodes * L // width)
-        words = np.zeros((groups, signs.code_words(size)), np.uint64)
-        self.advance = _advance
+        words, planes = signs.word_arrays(groups, size)
+        self.advance: Callable[..., int] = _advance
         self.space = _Space(
-            width,
-            episodes,
-            aligned_zeros(slabs, size, LANES),
-            aligned_zeros(slabs, size, LANES),
-            np.zeros(rows),
-            words,
-            words.view(np.uint8),
-            np.zeros((signs.GROUP, words.shape[1] // signs.GROUP), np.uint64),
-            aligned_zeros(max(1 << width, slabs), LANES),
-            aligned_zeros(slabs, width, LANES),
-            aligned_zeros(slabs, groups * width, LANES),
-            aligned_zeros(slabs, 1, LANES),
+            size=size,
+            width=width,
+            episodes=episodes,
+            weights=aligned_zeros(slabs, size + -size % 8, LANES),
+            spare_weights=aligned_zeros(slabs, size + -size % 8, LANES),
+            spare_readout=np.zeros(rows),
+            words=words,
+            planes=planes,
+            table=aligned_zeros(signs.TABLE_ROWS, LANES),
+            fields=aligned_zeros(slabs, GROUP, LANES),
+            pending=aligned_zeros(groups, slabs, GROUP, LANES),
+            overlaps=aligned_zeros(GROUP),
+            decay=aligned_zeros(slabs * LANES),
+            kept=aligned_zeros(slabs * LANES),
         )
+        self.space.decay[:] = 1
+        self.space.decay[M:] -= problem.rule.weight_decay / size
 
     @staticmethod
     def memory(problem: Problem, size: int) -> float:
-        """The bytes that one thread needs: weights, their copy, a start's frame, and the codes."""
+        """The bytes that one thread needs: weights, their copy, a start's frames, and the codes."""
         rows = problem.student.units + problem.teacher.units + LANES
-        return size * (3 * 8.0 * rows + problem.rule.episode_length / 4)
+        return size * (4 * 8.0 * rows + problem.rule.episode_length / 4)
 
     def place(self, factor: Floats, generator: np.random.Generator) -> None:
         """Start a run from weights that have the factor's overlaps, in random directions.
 
         Weights along the axes would have the same overlaps, but no Gaussian fields.
         """
-        weights = self.space.weights
-        self.space.pending[:], self.space.kept[:] = 0, 1
+        space = self.space
+        space.pending[:], space.kept[:] = 0, 1
         # einsum, because the rounding of BLAS depends on its own number of threads.
-        frame = generator.standard_normal((len(factor), weights.shape[1]))
+        frame = generator.standard_normal((len(factor), space.size))
         for _ in range(2):  # The second round of orthonormalisation removes the first's rounding.
             lower = np.linalg.cholesky(np.einsum("in,jn->ij", frame, frame))
             frame = np.einsum("ij,jn->in", np.linalg.inv(lower), frame)
-        for row, coordinates in enumerate(factor):
-            weights[row // LANES, :, row % LANES] = np.einsum("j,jn->n", coordinates, frame)
+        for row, weights in enumerate(np.einsum("ij,jn->in", factor, frame)):
+            space.weights[row // LANES, : space.size, row % LANES] = weights
 
 
 @inline
-def _fields(space: _Space, lesson: Lesson, group: int, bit: int, now: int, stepped: int) -> None:
-    """Write the fields of one example of a group. `stepped` marks the examples with a step."""
-    sums, first, size = space.table, group * space.width, space.weights.shape[1]
-    for slab in range(len(space.base)):
-        store(sums, slab, load(space.kept[slab], 0) * load(space.base[slab], bit))
-    for earlier in range(bit):
-        if stepped >> earlier & 1:
-            overlap = broadcast(signs.overlap(space.planes, earlier, bit, size))
-            for slab in range(len(space.base)):
-                step = load(space.pending[slab], first + earlier)
-                store(sums, slab, load(sums, slab) + overlap * step)
-    for row in range(len(lesson.readout)):
-        lesson.fields[now, row] = sums[row // LANES, row % LANES]
+def _take_step(
+    space: _Space, lesson: Lesson, past: int, group: int, example: int, after: int
+) -> None:
+    """Note the steps along one example, and correct the group's fields from example `after` on."""
+    slabs, rows = len(space.fields), len(lesson.readout)
+    M = rows - lesson.steps.shape[1]
+    for later in range(after, space.width):
+        space.overlaps[np.uint64(later)] = signs.overlap(space.planes, example, later, space.size)
+    for slab in range(M // LANES, slabs):
+        step = broadcast(0.0)
+        for row in range(max(M, slab * LANES), min(rows, (slab + 1) * LANES)):
+            size = lesson.steps[np.uint64(past), np.uint64(row - M)] * lesson.tick
+            step += broadcast(size) * load(ONE_LANE, row % LANES)
+        at = GROUP * (group * slabs + slab) + example
+        store(space.pending, at, load(space.pending, at) + step)
+        for later in range(after, space.width):
+            at, overlap = GROUP * slab + later, broadcast(space.overlaps[np.uint64(later)])
+            store(space.fields, at, load(space.fields, at) + overlap * step)
 
 
 @inline
-def _apply(space: _Space, weights: Floats, group: int, teachers: int) -> None:
-    """Move a group's pending steps and the pending decay into the weights."""
-    first = group * space.width
-    for slab in range(teachers // LANES, len(weights)):
-        kept, steps = space.kept[slab], space.pending[slab, first : first + space.width]
-        signs.combine(weights[slab], kept, space.codes[group], space.width, space.table, steps)
-        store(kept, 0, broadcast(1.0))
-        for bit in range(space.width):
-            store(steps, bit, broadcast(0.0))
+def _decay(space: _Space, group: int, first_slab: int) -> None:
+    slabs = len(space.fields)
+    for slab in range(first_slab, slabs):
+        factor = load(space.decay, slab)
+        store(space.kept, slab, factor * load(space.kept, slab))
+        for example in range(space.width):
+            at = GROUP * (group * slabs + slab) + example
+            store(space.pending, at, factor * load(space.pending, at))
+            store(
+                space.fields,
+                GROUP * slab + example,
+                factor * load(space.fields, GROUP * slab + example),
+            )
 
 
-@routine
+@inline
+def _apply(space: _Space, weights: Floats, group: int, first_slab: int) -> None:
+    """Move a group's pending steps, and the pending decay, into the weights."""
+    bits, words = (space.width + 1) // 2, space.words[group]
+    for slab in range(first_slab, len(weights)):
+        kept, steps = load(space.kept, slab), space.pending[group, slab]
+        signs.combine(weights[slab], space.size, kept, words, bits, space.table, steps)
+        store(space.kept, slab, broadcast(1.0))
+        for example in range(space.width):
+            store(steps, example, broadcast(0.0))
+
+
+@inline
 def _learn(
-    space: _Space, weights: Floats, lesson: Lesson, episode: int, episodes: int, stream: Stream
-) -> tuple[int, int, Stream]:
+    space: _Space, weights: Floats, lesson: Lesson, episode: int, episodes: int, state: Words
+) -> tuple[int, int]:
     """Learn the first `episodes` of a block. Returns the outcome and the episodes then done."""
-    (L, K), size, width = lesson.steps.shape, weights.shape[1], space.width
+    (L, K), width, bits = lesson.steps.shape, space.width, (space.width + 1) // 2
     M = len(lesson.readout) - K
-    now, outcome = 0, STILL
+    now, outcome, students = 0, STILL, M // LANES
     for group in range(len(space.words)):
-        stream = signs.draw(space.words[group], size, width, stream)
-        signs.separate(space.words[group], space.planes)
+        words, moved = space.words[group], False
+        signs.draw(words, space.size, bits, state)
         for slab in range(len(weights)):
-            signs.project(weights[slab], space.codes[group], width, space.table, space.base[slab])
-        first, stepped = group * width, 0
-        for bit in range(min(width, episodes * L - first)):
-            _fields(space, lesson, group, bit, now, stepped)
-            outcome, stream = respond(lesson, episode, now, L, stream)
+            signs.project(weights[slab], words, bits, space.table, space.fields[slab])
+        for example in range(min(width, episodes * L - group * width)):
+            for row in range(M + K):
+                lesson.fields[now, row] = space.fields[row // LANES, example, row % LANES]
+            outcome = respond(lesson, episode, now, state)
             if outcome >= DIVERGED:
-                return outcome, episode, stream
+                return outcome, episode
             if lesson.keep != 1:
-                for row in range(M, M + K):
-                    space.kept[row // LANES, 0, row % LANES] *= lesson.keep
-                    for example in range(first, first + bit):
-                        space.pending[row // LANES, example, row % LANES] *= lesson.keep
+                _decay(space, group, students)
             if outcome == MOVED:
-                for past in range(0 if now == L - 1 else now, now + 1):
-                    example = first + bit - now + past
-                    stepped |= 1 << max(example - first, 0)
-                    for row in range(M, M + K):
-                        step = lesson.steps[past, row - M] * lesson.tick
-                        space.pending[row // LANES, example, row % LANES] += step
-            now += 1
-            if now == L:
-                now, episode = 0, episode + 1
-        if stepped or lesson.keep != 1:
-            _apply(space, weights, group, M)
-    if outcome == MOVED:  # The delayed steps of a long episode reach back into earlier groups.
-        for group in range(len(space.words) - 1):
-            _apply(space, weights, group, M)
-    return outcome, episode, stream
+                if not moved:
+                    signs.separate(words, space.planes)
+                moved, own_group, own = True, group, example
+                for past in range(now, -1 if now == L - 1 else now - 1, -1):
+                    after = example + 1 if own_group == group else width
+                    _take_step(space, lesson, past, own_group, own, after)
+                    own_group, own = (own_group, own - 1) if own else (own_group - 1, width - 1)
+            now, episode = (now + 1, episode) if now < L - 1 else (0, episode + 1)
+        # The delayed steps of a long episode reach back into all of its groups.
+        reaches_back = now == 0 and outcome == MOVED
+        for behind in range(group + 1 if reaches_back else int(moved or lesson.keep != 1)):
+            _apply(space, weights, group - behind, students)
+    return outcome, episode
 
 
-@routine
+@inline
 def _record(weights: Floats, readout: Floats, sums: Floats, log: Log, mark: int) -> None:
     _, K, M = log.R.shape
     for k in range(K):
@@ -176,43 +210,35 @@ def _record(weights: Floats, readout: Floats, sums: Floats, log: Log, mark: int)
                 total += broadcast(own[i, lane]) * load(other, i)
             store(sums, slab, total)
         log.output_weights[mark, k] = readout[M + k]
-        for m in range(M):
-            log.R[mark, k, m] = sums[m // LANES, m % LANES]
-        for j in range(k + 1):
-            log.Q[mark, k, j] = log.Q[mark, j, k] = sums[(M + j) // LANES, (M + j) % LANES]
+        for row in range(M + k + 1):
+            enter(log, mark, k, row, sums[row // LANES, row % LANES])
 
 
 @kernel
 def _advance(space: _Space, lesson: Lesson, state: Words, log: Log, budget: int) -> int:
     """Do `budget` blocks and records, or fewer if the run ends or fails."""
-    episode, mark = log.cursor[0], log.cursor[1]
-    stream, outcome = resume(state), STILL
+    outcome = STILL
     for _ in range(budget):
-        ahead = log.marks[mark] - episode
-        is_record = ahead < space.episodes
-        weights = space.spare_weights if is_record and ahead else space.weights
+        episode, mark = log.cursor[0], log.cursor[1]
+        ahead = min(log.marks[mark] - episode, space.episodes)
+        is_record, weights, stream = ahead < space.episodes, space.weights, resume(state)
         if is_record:
             for row in range(len(lesson.readout)):
                 space.spare_readout[row] = lesson.readout[row]
-            for slab in range(len(weights) if ahead else 0):
-                for i in range(weights.shape[1]):
-                    store(weights[slab], i, load(space.weights[slab], i))
-        reached, later = episode, stream
+        if is_record and ahead:
+            weights = space.spare_weights
+            for i in range(weights.size // LANES):
+                store(weights, i, load(space.weights, i))
         if ahead:
-            count = min(ahead, space.episodes)
-            outcome, reached, later = _learn(space, weights, lesson, episode, count, stream)
+            outcome, log.cursor[0] = _learn(space, weights, lesson, episode, ahead, state)
         if outcome >= DIVERGED:
-            episode = reached
             break
-        if not is_record:
-            episode, stream = reached, later
-            continue
-        _record(weights, lesson.readout, space.table, log, mark)
-        for row in range(len(lesson.readout)):
-            lesson.readout[row] = space.spare_readout[row]
-        mark += 1
-        if mark == len(log.marks):
-            break
-    suspend(stream, state)
-    log.cursor[0], log.cursor[1] = episode, mark
+        if is_record:
+            _record(weights, lesson.readout, space.table, log, mark)
+            suspend(stream, state)
+            for row in range(len(lesson.readout)):
+                lesson.readout[row] = space.spare_readout[row]
+            log.cursor[0], log.cursor[1] = episode, mark + 1
+            if mark + 1 == len(log.marks):
+                break
     return outcome

@@ -30,7 +30,9 @@ def _rates(
             rates[place] = pull[entry // M, entry % M] - decay * entries[entry]
         elif entry < K * (M + K):
             k, j = divmod(entry - K * M, K)
-            rates[place] = pull[k, M + j] + pull[j, M + k] + noise[k, j] - 2 * decay * entries[entry]
+            rates[place] = (
+                pull[k, M + j] + pull[j, M + k] + noise[k, j] - 2 * decay * entries[entry]
+            )
         else:
             rates[place] = output[entry - K * (M + K)] - output_decay * entries[entry]
         size += abs(entries[entry]) + abs(rates[place])

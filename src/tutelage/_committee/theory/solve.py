@@ -116,5 +116,7 @@ def drift(problem: Problem, options: Theory) -> xr.Dataset:
         dU, dP, dv = start.unpack(committee_flow(start, method).velocity(0.0, start.start))
         half = dU @ T @ U.T
         error = start.observe(start.start[None])["error"][0]
-        runs.append({"error": error, "dQ": half + half.T + dP, "dR": dU @ T, "d_output_weights": dv})
+        runs.append(
+            {"error": error, "dQ": half + half.T + dP, "dR": dU @ T, "d_output_weights": dv}
+        )
     return _result("drift", problem, options, method, runs)

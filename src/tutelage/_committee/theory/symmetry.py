@@ -10,7 +10,7 @@ def _ranks(values: np.ndarray) -> Integers:
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
 
-def pair_classes(overlaps: Floats, kinds: Floats) -> Integers:
+def pair_classes(overlaps: Floats, kinds: Integers) -> Integers:
     """Number the pairs of units, so that pairs which a symmetry exchanges share a number.
 
     A symmetry permutes units of equal kind and leaves the overlaps as they are. Identical units

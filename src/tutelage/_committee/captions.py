@@ -1,0 +1,59 @@
+"""Words for a stored description, which may hold a user's rule that cannot be rebuilt."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tutelage._committee.rules import BUILT_IN
+
+Stored = Mapping[str, Any]
+_UNUSED = {"episode_length": 1, "weight_decay": 0, "output_rate": 0, "unlearning_rate": 1}
+
+
+def setting(key: str, value: Any) -> str:
+    """A parameter and its value."""
+    return f"{key} = {value:g}" if isinstance(value, float) else f"{key} = {value}"
+
+
+def rule_text(problem: Stored) -> str:
+    """The rule and its parameters, apart from those that are switched off."""
+    rule = problem["rule"]
+    title = rule["name"] if "code" in rule else BUILT_IN[rule["name"]].title
+    shown = [key for key in rule if key not in ("name", "code") and rule[key] != _UNUSED.get(key)]
+    return ", ".join([title, *(setting(key, rule[key]) for key in shown)])
+
+
+def network_text(network: Stored) -> str:
+    """A network's units, its output weights and its noise."""
+    units, weights = network["units"], network["output_weights"]
+    words = [f"{units} {network['activation']} unit{'s' * (units > 1)}"]
+    if weights is not None or units > 1:
+        words.append(
+            f"output_weights = 1/√{units}"
+            if weights is None
+            else setting("output_weights", weights)
+        )
+    words += ["hard output"] * (network["output"] == "sign")
+    return ", ".join(
+        words + [setting(key, network[key]) for key in ("noise", "flip") if network[key]]
+    )
+
+
+def start_text(problem: Stored) -> str:
+    """The kind of start, and its values."""
+    start = problem["start"]
+    values = [setting(key, value) for key, value in start.items() if value is not None]
+    return ", ".join(values if "R" in start else ["random", *values])
+
+
+def error_label(problem: Stored) -> str:
+    """An axis label that states the conventions in force."""
+    scale = {0.25: r"\frac{1}{4}", 0.5: r"\frac{1}{2}", 1: ""}.get(problem["error_scale"])
+    scale = rf"{problem['error_scale']:g}\," if scale is None else scale
+    label = rf"error $\varepsilon = {scale}\langle (s - t)^2 \rangle$"
+    student = problem["student"]
+    weights = student["output_weights"]
+    if problem["start"].get("output_std") or isinstance(weights, list):
+        return label
+    if weights is None:
+        return label + r",  $v_k = 1/\sqrt{K}$" * (student["units"] > 1)
+    return f"{label},  $v_k{'(0)' * bool(problem['rule'].get('output_rate'))} = {weights:g}$"

@@ -1,0 +1,1 @@
+"""Experiment files, and the folders of results that they make."""

@@ -1,0 +1,138 @@
+"""Reading an experiment file into a problem and the arguments of its jobs."""
+
+import runpy
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tutelage._committee.network import Committee
+from tutelage._committee.problem import Problem
+from tutelage._committee.rule import Rule
+from tutelage._committee.rules import BUILT_IN
+from tutelage._committee.simulation.run import Simulation
+from tutelage._committee.starts import Overlaps, RandomStart
+from tutelage._committee.theory.solve import Solution
+from tutelage._core.description import Description, Faults, spelling, suggest
+from tutelage._core.errors import InputError
+
+LARGEST_FILE = 2**26
+_JOBS: dict[str, Any] = {"solve": Solution, "simulate": Simulation}
+_KINDS: dict[str, list[Any]] = {
+    "teacher": [Committee],
+    "student": [Committee],
+    "rule": list(BUILT_IN.values()),
+    "start": [Overlaps, RandomStart],
+    **{job: [kind] for job, kind in _JOBS.items()},
+}
+# A job takes each of these groups from the other job, unless it has some of it itself.
+_SHARED = (["until", "times"], ["size"], ["runs"], ["rng"])
+
+
+class Experiment(NamedTuple):
+    """A validated experiment. A job's arguments have an `rng` only if the file gives one."""
+
+    problem: Problem
+    jobs: dict[str, dict[str, Any]]
+
+    def options(self, job: str) -> Description:
+        """A job's arguments with their defaults."""
+        return _JOBS[job](**self.jobs[job])
+
+
+def read_experiment(path: Path) -> Experiment:
+    """Read a file, and report all of its faults at once."""
+    tables = _parse(path)
+    known, faults = [*Problem.__dataclass_fields__, *_JOBS], []
+    tables = _respelled(tables, known)
+    for name, kinds in _KINDS.items():
+        if isinstance(table := tables.get(name), dict):
+            # A user's rule may tell its parameters apart by case.
+            is_users = any(".py:" in str(value) for value in table.values())
+            keys = [] if is_users else [key for kind in kinds for key in kind.__dataclass_fields__]
+            tables[name] = _respelled(table, ["name", *keys])
+    for key in tables.keys() - known:
+        faults.append((key, f"is not a known table or key; {suggest(key, known)}"))
+        del tables[key]
+
+    def attempt(table: str, build: Callable[[], Any]) -> Any:
+        try:
+            return build()
+        except Faults as found:
+            faults.extend(found.under(table).faults if table else found.faults)
+        except InputError as error:
+            faults.append((f"{table}:", str(error)))
+        return None
+
+    jobs = _job_arguments({job: tables.pop(job) for job in _JOBS if job in tables}, faults)
+    if isinstance(rule := tables.get("rule"), dict) and ".py:" in str(rule.get("name")):
+        tables["rule"] = attempt("rule", lambda: _user_rule(path.parent, **rule))
+    problem = attempt("", lambda: Problem(**tables)) if tables.get("rule", 0) is not None else None
+    for job, arguments in jobs.items():
+        options = attempt(job, lambda: _JOBS[job](**arguments))  # noqa: B023  (called at once)
+        if options and problem:
+            attempt(job, lambda: options.check(problem))  # noqa: B023
+    if faults:
+        raise InputError(f"In {path}:\n{Faults(faults)}".replace("\n", "\n  "))
+    assert problem is not None
+    return Experiment(problem, jobs)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; check the name.")
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is over {LARGEST_FILE >> 20} MB, so it is no experiment file.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it with that encoding.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Write key = value under each [table], with text "
+            "in straight quotes, numbers like 0.5 or 1e5, and # before a comment."
+        ) from None
+
+
+def _respelled(tables: dict[str, Any], known: list[str]) -> dict[str, Any]:
+    """Accept [Teacher] for [teacher] and `q` for `Q`, unless the file has both."""
+    proper = {spelling(name): name for name in known if name not in tables}
+    return {proper.pop(spelling(name), name): table for name, table in tables.items()}
+
+
+def _job_arguments(
+    tables: dict[str, Any], faults: list[tuple[str, str]]
+) -> dict[str, dict[str, Any]]:
+    if not tables:
+        faults.append(("", "There is nothing to do; add a [solve] or a [simulate] table."))
+    jobs = {}
+    for job, table in tables.items():
+        if isinstance(table, dict):
+            jobs[job] = dict(table)
+        else:
+            faults.append((job, f"= {table!r} should be a table; put its arguments under [{job}]"))
+    for own, other in zip(jobs.values(), reversed(jobs.values()), strict=True):
+        for keys in _SHARED:
+            if not own.keys() & keys:
+                own.update({key: other[key] for key in keys if key in other})
+    return jobs
+
+
+def _user_rule(folder: Path, /, name: str, **parameters: Any) -> Rule:
+    """The rule that `file.py:function` names. The file is run, as any Python script would be."""
+    file, _, function = name.rpartition(":")
+    if not (script := folder / file).is_file():
+        text = f"there is no file {script}; give its path from the experiment file's folder"
+        raise Faults([("name", f"= {name!r}: {text}")])
+    try:
+        defined = runpy.run_path(str(script), run_name=f"rules_in_{script.stem}")
+    except Exception as error:
+        raise Faults(
+            [("name", f"= {name!r}: {file} raised {type(error).__name__}: {error}")]
+        ) from error
+    rules = {k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, Rule)}
+    if function not in rules:
+        undecorated = function in defined or not rules
+        remedy = "define it there under @tl.rule" if undecorated else suggest(function, rules)
+        raise Faults([("name", f"= {name!r}: {file} has no rule {function}; {remedy}")])
+    return rules[function](**parameters)

@@ -1,0 +1,70 @@
+"""The folder that an experiment's results go to."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from tutelage._core.errors import InputError
+from tutelage._core.result import provenance
+from tutelage._core.storage import load
+from tutelage._experiment.file import Experiment
+
+RESULT_FILES = {"solve": "theory.nc", "simulate": "simulation.nc"}
+PARTIAL_THEORY = "theory_partial.nc"
+FIGURES = ["curves.png", "curves.pdf"]
+ALL_FILES = [*RESULT_FILES.values(), PARTIAL_THEORY, *FIGURES]
+
+
+def require_writable(folder: Path) -> None:
+    """Raise now, and not after the computation, if the results could not be written."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(
+            f"{existing} is not a folder that can be written to; choose another --out."
+        )
+
+
+def earlier_seed(folder: Path, experiment: Experiment) -> int | None:
+    """The seed of this experiment's results in the folder. Raises if it holds anything else."""
+    present = [name for name in ALL_FILES if (folder / name).exists()]
+    stored, seed = [name for name in present if name.endswith(".nc")], None
+    remedy = "choose another folder with --out, or replace them with --overwrite"
+    if present and not stored:
+        raise InputError(f"{folder} holds figures of unknown origin ({present[0]}); {remedy}.")
+    for name in stored:
+        try:
+            record = provenance(load(folder / name))
+        except InputError as error:
+            raise InputError(
+                f"{folder} holds files that cannot be read ({name}); {remedy}."
+            ) from error
+        if difference := _difference(record, experiment):
+            raise InputError(
+                f"{folder} holds another experiment's results ({difference}); {remedy}."
+            )
+        seed = record["arguments"].get("rng", seed)
+    return seed
+
+
+def _flat(prefix: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {prefix[:-1]: value}
+    return {
+        k: v for key, inner in value.items() for k, v in _flat(f"{prefix}{key}.", inner).items()
+    }
+
+
+def _difference(record: dict[str, Any], experiment: Experiment) -> str | None:
+    job = record["job"]
+    if job not in experiment.jobs:
+        return f"it has [{job}], and this file does not"
+    arguments = experiment.options(job).to_dict()
+    compared = [k for k in record["arguments"] if k != "rng" or k in experiment.jobs[job]]
+    old = _flat("", {**record["problem"], job: {key: record["arguments"][key] for key in compared}})
+    wanted = {**experiment.problem.to_dict(), job: {key: arguments.get(key) for key in compared}}
+    new = _flat("", json.loads(json.dumps(wanted)))
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key) and key != "rule.code.source":
+            return f"{key} is {old.get(key)!r:.40} there and {new.get(key)!r:.40} here"
+    return None

@@ -1,0 +1,101 @@
+"""Running an experiment file from start to finish."""
+
+import io
+import os
+import textwrap
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from tutelage._committee.captions import rule_text
+from tutelage._core.errors import DivergenceWarning, FlowError
+from tutelage._core.options import as_seed
+from tutelage._core.result import provenance
+from tutelage._core.storage import save, write_atomically
+from tutelage._experiment import folder as folders
+from tutelage._experiment.file import read_experiment
+from tutelage._jobs import simulate, solve
+from tutelage._plot.curves import plot
+from tutelage._plot.style import PANEL_SIZE, literal
+
+
+class Outcome(NamedTuple):
+    """What an experiment gave.
+
+    Attributes:
+        results: The theory, the simulation, or both.
+        files: What was written.
+        is_complete: False if the theory stopped short of the last time.
+    """
+
+    results: list[xr.Dataset]
+    files: list[Path]
+    is_complete: bool
+
+
+def run_experiment(
+    file: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    progress: bool | None = None,
+) -> Outcome:
+    """Do what `tutelage run` does: run a TOML file's jobs, and write their results and figure.
+
+    Args:
+        file: The experiment file.
+        out: The folder for the results. The default is `results/<the file's stem>`.
+        overwrite: Whether to replace the results of a different experiment in that folder.
+        progress: Whether to show the simulation's bar, as in `simulate`.
+    """
+    path = Path(file).expanduser()
+    folder = Path("results", path.stem) if out is None else Path(out).expanduser()
+    experiment = read_experiment(path)
+    folders.require_writable(folder)
+    # An unseeded file takes its seed from its own earlier results, so that they are not lost.
+    seed: dict[str, Any] = {
+        "rng": as_seed(None if overwrite else folders.earlier_seed(folder, experiment))
+    }
+
+    results: dict[str, xr.Dataset] = {}
+    if "solve" in experiment.jobs:
+        try:
+            theory = solve(experiment.problem, **seed | experiment.jobs["solve"])
+            results[folders.RESULT_FILES["solve"]] = theory
+        except FlowError as error:
+            assert error.partial is not None
+            results[folders.PARTIAL_THEORY] = error.partial
+    if "simulate" in experiment.jobs:
+        with warnings.catch_warnings(action="ignore", category=DivergenceWarning):  # in the summary
+            runs = simulate(
+                experiment.problem, progress=progress, **seed | experiment.jobs["simulate"]
+            )
+        results[folders.RESULT_FILES["simulate"]] = runs
+
+    if not overwrite:
+        folders.earlier_seed(folder, experiment)  # Another run may have written there meanwhile.
+    for name, result in results.items():
+        save(result, folder / name)
+    for name in set(folders.ALL_FILES) - results.keys():
+        (folder / name).unlink(missing_ok=True)
+    figures = _write_figure(list(results.values()), folder)
+    files = [folder / name for name in results] + figures
+    return Outcome(list(results.values()), files, folders.PARTIAL_THEORY not in results)
+
+
+def _write_figure(results: list[xr.Dataset], folder: Path) -> list[Path]:
+    figure = Figure(figsize=PANEL_SIZE, layout="constrained")
+    ax = plot(*results, ax=figure.add_subplot())
+    title = rule_text(provenance(results[0])["problem"]).replace(
+        " = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
+    )
+    ax.set_title(literal(textwrap.fill(title, 76)), fontsize="small", loc="left", color="0.3")
+    paths = [folder / name for name in folders.FIGURES]
+    for path in paths:
+        figure.savefig(content := io.BytesIO(), format=path.suffix[1:], dpi=300)
+        write_atomically(path, content.getbuffer())
+        figure.set_layout_engine("none")  # Once is enough, and it is most of the drawing time.
+    return paths

@@ -1,0 +1,80 @@
+"""The learning algorithm as a plain NumPy loop over examples, for many runs at once.
+
+It shares no code with the package. Each rule is spelled out again from its equation.
+"""
+
+import numpy as np
+from scipy.special import erf
+
+ACTIVATIONS = {
+    "sign": (np.sign, np.zeros_like),
+    "erf": (lambda x: erf(x / np.sqrt(2)), lambda x: np.sqrt(2 / np.pi) * np.exp(-x * x / 2)),
+    "tanh": (np.tanh, lambda x: 1 - np.tanh(x) ** 2),
+    "relu": (lambda x: np.maximum(x, 0), lambda x: 1.0 * (x > 0)),
+    "linear": (lambda x: x, np.ones_like),
+}
+
+
+def output(network, fields, weights, noise=0.0):
+    if network.units == 1 and network.activation == "sign" and network.output == "linear":
+        return weights[..., 0] * np.sign(fields[..., 0] + noise)
+    total = np.round((weights * ACTIVATIONS[network.activation][0](fields)).sum(-1), 14) + noise
+    return np.sign(total) if network.output == "sign" else total
+
+
+def delayed_steps(rule, x, g, slope, s, t):
+    """F and the output weights' steps. Axes are (example, run, unit)."""
+    if rule.name == "sgd":
+        return rule.learning_rate * (t - s) * slope, rule.output_rate * (t - s) * g
+    if rule.name == "ar_hebb":
+        hidden = rule.feedback == "hidden_instance"
+        e = ((t - s).mean(0) / 2) ** 2 if hidden else abs(t - s).mean(0) / 2
+        F = -rule.unlearning_rate * e * g
+    elif rule.name == "reward":
+        F = np.where((s == t).all(0), rule.rate, -rule.penalty) * g
+    else:
+        F = (
+            rule.learning_rate
+            * {
+                "hebb": t + 0 * x,
+                "rosenblatt": t * (s * t <= 0) + 0 * x,
+                "adatron": -x * (s * t <= 0),
+            }[rule.name]
+        )
+    return F, 0 * F
+
+
+def learn(problem, J, B, inputs, noises=None):
+    """Q, R and v after the inputs (example, run, N), from J (run, K, N) and B (M, N)."""
+    rule, (runs, _, N) = problem.rule, J.shape
+    activation, derivative = ACTIVATIONS[problem.student.activation]
+    v, keep = np.tile(problem.student.readout, (runs, 1)), 1 - rule.weight_decay / N
+    seen = []
+    for number, xi in enumerate(inputs):
+        x, y = np.einsum("rkn,rn->rk", J, xi) / np.sqrt(N), xi @ B.T / np.sqrt(N)
+        noise, flip = (0.0, 1.0) if noises is None else noises[number]
+        s = output(problem.student, x, v)
+        t = flip * output(problem.teacher, y, problem.teacher.readout, noise)
+        seen.append((xi, x, activation(x), v * derivative(x), s[:, None], t[:, None]))
+        immediate = rule.hebb_rate * activation(x) if rule.name == "ar_hebb" else 0 * x
+        J = keep * J + immediate[:, :, None] * xi[:, None] / np.sqrt(N)
+        v = v * (keep if getattr(rule, "output_rate", 0) else 1)
+        if len(seen) == rule.episode_length:
+            episode, *rest = map(np.array, zip(*seen, strict=True))
+            F, G = delayed_steps(rule, *rest)
+            J, v, seen = (
+                J + np.einsum("lrk,lrn->rkn", F, episode) / np.sqrt(N),
+                v + G.sum(0) / N,
+                [],
+            )
+    return J @ J.swapaxes(1, 2) / N, J @ B.T / N, v
+
+
+def sampled_error(problem, Q, R, T, samples=400_000):
+    """The error by Monte Carlo, with its standard error."""
+    K, covariance = len(Q), np.block([[Q, R], [R.T, T]])
+    z = np.random.default_rng(0).multivariate_normal(np.zeros(len(covariance)), covariance, samples)
+    s = output(problem.student, z[:, :K], problem.student.readout)
+    t = output(problem.teacher, z[:, K:], problem.teacher.readout)
+    squares = problem.error_scale * (s - t) ** 2
+    return squares.mean(), squares.std() / np.sqrt(samples)

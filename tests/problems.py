@@ -1,0 +1,60 @@
+"""Problems, rules and reference values that several test files use."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import tutelage as tl
+
+ROOT = Path(__file__).parent.parent
+AR_HEBB = json.loads((ROOT / "tests/data/ar_hebb.json").read_text())
+SGD = json.loads((ROOT / "tests/data/sgd.json").read_text())
+FEEDBACKS = {"HI": "hidden_instance", "AE": "average_error"}
+
+
+def perceptron(rule, Q=1.0, R=0.0, T=1.0, **teacher):
+    return tl.Problem(tl.Committee(**teacher), tl.Committee(), rule, tl.Overlaps(Q, R, T))
+
+
+def committee(rule, activation, K, M, start, weights=None, **teacher):
+    student = tl.Committee(K, activation, weights)
+    return tl.Problem(tl.Committee(M, activation, weights, **teacher), student, rule, start)
+
+
+def generic_overlaps(K, M, seed=0):
+    """Overlaps without any symmetry, of a student that has partly learnt."""
+    generator = np.random.default_rng(seed)
+    size = 3 * (K + M)
+    B = generator.standard_normal((M, size))
+    J = 0.6 * B[np.arange(K) % M] + 0.7 * generator.standard_normal((K, size))
+    return tl.Overlaps(J @ J.T / size, J @ B.T / size, B @ B.T / size)
+
+
+def ar_hebb_problem(case):
+    rule = tl.rules.ARHebb(case["L"], case["lambda"], feedback=FEEDBACKS[case["feedback"]])
+    Q, R = (case["Q"], case["R"]) if "Q" in case else (case["Q0"], case["R0"])
+    return committee(rule, case["activation"], case["K"], case["M"], tl.Overlaps(Q, R, case["T"]))
+
+
+def case_name(case):
+    return f"{case['activation']}-{case.get('feedback', 'sgd')}-{case['K']}-{case['M']}"
+
+
+@tl.rule
+def own_rosenblatt(unit, learning_rate=1.0):
+    return learning_rate * unit.label if unit.output * unit.label <= 0 else 0.0
+
+
+@tl.rule
+def margin(unit, learning_rate=1.0, kappa=0.5):
+    return learning_rate * unit.label if unit.label * unit.field < kappa else 0.0
+
+
+def all_correct(outputs, labels):
+    return 1.0 if (outputs == labels).all() else 0.0
+
+
+@tl.rule(feedback=all_correct)
+def reward(unit, rate=1.0, penalty=0.2):
+    return (rate * unit.feedback - penalty * (1 - unit.feedback)) * unit.activity

@@ -1,0 +1,152 @@
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+from matplotlib.image import imread
+from problems import ROOT, perceptron
+from typer.testing import CliRunner
+
+import tutelage as tl
+from tutelage.cli import app
+
+SMALL = """
+[teacher]
+[student]
+[rule]
+name = "rosenblatt"
+learning_rate = 0.5
+[start]
+Q = 1
+R = 0
+[solve]
+[simulate]
+until = 20
+size = 50
+runs = 3
+rng = 0
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(text, *options):
+        (tmp_path / "small.toml").write_bytes(text.encode())
+        return CliRunner().invoke(app, ["run", "small.toml", *options])
+
+    return run
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "results" / "small"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_main_job(tmp_path):
+    example = ROOT / "examples" / "unspecific_reinforcement.toml"
+    command = [sys.executable, "-m", "tutelage", "run", example, "--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "100%" in done.stderr
+    assert "hebb_rate = 0.02" in done.stdout
+    table = tl.compare(tl.load(tmp_path / "theory.nc"), tl.load(tmp_path / "simulation.nc"))
+    assert table.theory[-1] < 0.03
+    assert abs(table.z_score[-1]) < 4
+    assert imread(tmp_path / "curves.png").std() > 0.05
+
+
+def test_help_loads_no_numerical_library():
+    script = (
+        "import sys, tutelage.cli; sys.exit('numpy' in sys.modules or 'pydantic' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_file_gives_what_python_gives_however_it_was_saved(run, folder):
+    text = "\ufeff" + SMALL.replace("\n", "\r\n").replace("rosenblatt", "Rosenblatt")
+    assert (
+        run(text.replace("[teacher]", "[Teacher]").replace("size = 50", "Size = 5e1")).exit_code
+        == 0
+    )
+    problem = perceptron(tl.rules.Rosenblatt(0.5))
+    expected = tl.simulate(problem, until=20, size=50, runs=3, rng=0)
+    xr.testing.assert_identical(tl.load(folder / "simulation.nc"), expected)
+    xr.testing.assert_identical(tl.load(folder / "theory.nc"), tl.solve(problem, until=20))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("learning_rate", "lerning_rate", "rule.lerning_rate is not a known key; did you mean"),
+        ("[simulate]", "[simulat]", "did you mean 'simulate'"),
+        ("runs = 3", "run = 3", "simulate.run is not a known key"),
+        ("R = 0", "R = 2", "start.R has the entry 2"),
+        ("R = 0", "R = [[0, 0]]", "start.R is 1 × 2"),
+        ("Q = 1", "Q = nan", "start.Q = nan"),
+        ("size = 50", "size = 1", "simulate.size = 1 is below"),
+        ("size = 50", "", "simulate.size is missing"),
+        ("size = 50", "size = 1e12\ninputs = 'binary'", "GB of memory"),
+        ("rosenblatt", "sgd", "SGD cannot train"),
+        ("0.5", "0,5", "line 6"),
+        ("[student]", "", "student is missing"),
+        ("rosenblatt", "absent.py:mine", "there is no file"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(run, tmp_path, old, new, message):
+    outcome = run(SMALL.replace(old, new))
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr
+    assert list(contents(tmp_path)) == ["small.toml"]
+
+
+def test_another_experiments_results_are_not_overwritten(run, folder):
+    assert run(SMALL).exit_code == 0
+    before = contents(folder)
+    for old, new, key in [
+        ("0.5", "0.6", "rule.learning_rate"),
+        ("rng = 0", "rng = 1", "simulate.rng"),
+    ]:
+        refused = run(SMALL.replace(old, new))
+        assert refused.exit_code == 2
+        assert key in refused.stderr
+        assert "--overwrite" in refused.stderr
+    assert contents(folder) == before
+    assert run(SMALL + "threads = 1").exit_code == 0
+    assert run(SMALL.replace("[solve]", ""), "--overwrite").exit_code == 0
+    assert sorted(contents(folder)) == ["curves.pdf", "curves.png", "simulation.nc"]
+
+
+def test_an_unseeded_file_repeats_its_own_runs(run, folder):
+    text = SMALL.replace("rng = 0", "").replace("R = 0", "")
+    assert run(text).exit_code == 0
+    first = tl.load(folder / "simulation.nc")
+    assert tl.load(folder / "theory.nc").R[:, 0].values == pytest.approx(first.R[:, 0].values)
+    assert run(text).exit_code == 0
+    xr.testing.assert_identical(tl.load(folder / "simulation.nc"), first)
+
+
+def test_a_file_can_name_a_users_rule(run, tmp_path, folder):
+    source = "import tutelage as tl\n@tl.rule\ndef mine(unit, learning_rate):\n    return {}\n"
+    text = SMALL.replace("rosenblatt", "own.py:mine").replace("[solve]", "")
+    (tmp_path / "own.py").write_text(source.format("1 / unit.slope"))
+    assert "ZeroDivisionError" in run(text).stderr
+    assert not folder.exists()
+    (tmp_path / "own.py").write_text(source.format("learning_rate * unit.label"))
+    assert run(text).exit_code == 0
+    expected = tl.simulate(perceptron(tl.rules.Hebb(0.5)), until=20, size=50, runs=3, rng=0)
+    xr.testing.assert_equal(tl.load(folder / "simulation.nc"), expected)
+    (tmp_path / "own.py").write_text(source.format("unit.label"))
+    assert "rule.code.hash" in run(text).stderr
+
+
+def test_divergence_is_reported_and_what_was_computed_is_kept(run, folder):
+    outcome = run(SMALL.replace("rosenblatt", "adatron").replace("0.5", "30"))
+    assert outcome.exit_code == 1
+    assert "3 of 3 runs DIVERGED" in outcome.stdout
+    assert "the weights diverge" in outcome.stderr
+    assert {"theory_partial.nc", "simulation.nc", "curves.png"} <= contents(folder).keys()

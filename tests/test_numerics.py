@@ -1,0 +1,108 @@
+import math
+
+import mpmath
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from tutelage._committee.activations import ACTIVATIONS
+from tutelage._numerics import streams
+from tutelage._numerics.covariance import triangular_factor
+from tutelage._numerics.ode import Flow, follow
+
+word = streams.word
+
+
+@numba.njit
+def draw_words(state, count):
+    stream, words = (state[0], state[1], state[2], state[3]), np.empty(count, np.uint64)
+    for i in range(count):
+        words[i], stream = word(stream)
+    return words
+
+
+def fresh_state(seed):
+    return streams.state_of(streams.run_generator(seed, 0))
+
+
+def test_words_are_numpys_sfc64_of_the_spawned_seeds():
+    for run, child in enumerate(np.random.SeedSequence(7).spawn(3)):
+        state = streams.state_of(streams.run_generator(7, run))
+        assert (draw_words(state, 1000) == np.random.SFC64(child).random_raw(1000)).all()
+
+
+def test_ziggurat_layers_have_equal_areas():
+    edges = streams.ziggurat_edges()
+    areas = edges[1:-1] * np.diff(np.exp(-(edges[1:] ** 2) / 2))
+    assert areas == pytest.approx(areas[0], rel=1e-9)
+
+
+def test_normal_numbers_are_gaussian_into_the_tails():
+    numbers, state = np.empty(2_000_000), fresh_state(1)
+    edges = np.r_[-np.inf, np.linspace(-4.8, 4.8, 97), np.inf]
+    counts = np.zeros(len(edges) - 1)
+    for _ in range(15):
+        streams.fill_normal(numbers, np.arange(len(numbers), dtype=np.uint64), state)
+        counts += np.histogram(numbers, edges)[0]
+
+    def p_value(width):
+        return stats.chisquare(counts, counts.sum() * np.diff(stats.norm.cdf(edges / width))).pvalue
+
+    assert p_value(1.0) > 1e-4
+    assert p_value(1.002) < 1e-4
+
+
+@pytest.mark.parametrize("degrees", [2, 3, 10, 1000, 10**9])
+def test_chi_numbers_have_their_distribution(degrees):
+    numbers = np.empty(300_000)
+    table = streams.chi_table(np.full(len(numbers), float(degrees)))
+    streams.fill_chi(numbers, np.arange(len(numbers), dtype=np.uint64), table, fresh_state(2))
+    assert stats.kstest(numbers, stats.chi(degrees).cdf).pvalue > 1e-4
+    assert stats.kstest(numbers, stats.chi(degrees + 0.05 * degrees**0.5).cdf).pvalue < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "exact"), [("erf", lambda x: mpmath.erf(x / mpmath.sqrt(2))), ("tanh", mpmath.tanh)]
+)
+def test_fast_activations_are_accurate(name, exact):
+    evaluate = ACTIVATIONS[name].evaluate
+    compiled = numba.njit(lambda x: evaluate(x))
+    for x in [*np.linspace(-9, 9, 701), 1 / 32, 8.4999, 1e-9, 9e-4, 1.1e-3, 400.0]:
+        value, slope = compiled(x)
+        with mpmath.workdps(30):
+            assert value == pytest.approx(float(exact(x)), rel=1e-12, abs=0)
+            assert slope == pytest.approx(float(mpmath.diff(exact, x)), abs=1e-15)
+
+
+def test_tanh_is_its_mixture_of_error_functions():
+    for x in np.linspace(0, 15, 61):
+        parts = ACTIVATIONS["tanh"].sigmoids
+        mixture = sum(share * math.erf(x / width / math.sqrt(2)) for width, share in parts)
+        assert mixture == pytest.approx(math.tanh(x), abs=1e-13)
+
+
+@given(st.integers(1, 6), st.integers(1, 6), st.integers(0, 1000))
+def test_singular_and_badly_scaled_covariances_are_factored(size, rank, seed):
+    generator = np.random.default_rng(seed)
+    vectors = generator.standard_normal((size, rank)) * 10.0 ** generator.uniform(-6, 6, (size, 1))
+    covariance, norms = vectors @ vectors.T, np.linalg.norm(vectors, axis=1)
+    factor = triangular_factor(covariance)
+    assert not np.triu(factor, 1).any()
+    assert (abs(factor @ factor.T - covariance) <= 1e-13 * np.outer(norms, norms)).all()
+
+
+def test_a_decay_over_eighty_decades_keeps_its_relative_accuracy():
+    flow = Flow(np.ones(1), lambda time, y: -y, lambda y: abs(y) + 1e-200, 1e-11)
+    path = follow(flow, np.array([0.0, 200.0]))
+    assert path.states[:, 0] == pytest.approx([1, math.exp(-200)], rel=1e-6, abs=0)
+
+
+def test_a_singularity_is_an_obstacle_at_its_time():
+    flow = Flow(np.ones(1), lambda time, y: -0.5 / y, lambda y: np.ones(1), 1e-10)
+    path = follow(flow, np.array([0.75, 2.0]))
+    assert path.obstacle
+    assert path.time == pytest.approx(1, abs=1e-3)
+    assert path.states[:, 0] == pytest.approx([0.5])
