@@ -33,7 +33,7 @@ def generic_overlaps(K, M, seed=0):
 
 def ar_hebb_problem(case):
     rule = tl.rules.ARHebb(case["L"], case["lambda"], feedback=FEEDBACKS[case["feedback"]])
-    Q, R = (case["Q"], case["R"]) if "Q" in case else (case["Q0"], case["R0"])
+    Q, R = (case["Q0"], case["R0"]) if "Q0" in case else (case["Q"], case["R"])
     return committee(rule, case["activation"], case["K"], case["M"], tl.Overlaps(Q, R, case["T"]))
 
 
@@ -58,3 +58,11 @@ def all_correct(outputs, labels):
 @tl.rule(feedback=all_correct)
 def reward(unit, rate=1.0, penalty=0.2):
     return (rate * unit.feedback - penalty * (1 - unit.feedback)) * unit.activity
+
+
+def sgd_problem(case):
+    rule = tl.rules.SGD(case["eta"], case["weight_decay"], case.get("eta_second_layer", 0))
+    teacher = tl.Committee(case["M"], case["activation"], case.get("A", 1), noise=case["sigma"])
+    student = tl.Committee(case["K"], case["activation"], case.get("v", 1))
+    Q, R = (case["Q0"], case["R0"]) if "Q0" in case else (case["Q"], case["R"])
+    return tl.Problem(teacher, student, rule, tl.Overlaps(Q, R, case["T"]), error_scale=0.5)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from problems import committee, generic_overlaps, perceptron
 
 import tutelage as tl
+from tutelage._committee.error import error_of_overlaps
 
 INPUTS = ["gaussian", "binary"]
 NOISY = committee(tl.rules.SGD(0.8, 0.05, 0.5), "erf", 3, 2, tl.RandomStart(), noise=0.1)
@@ -68,14 +69,12 @@ def test_means_approach_the_theory_as_the_size_grows(rule, inputs):
 @pytest.mark.parametrize("student", plain.ACTIVATIONS)
 @pytest.mark.parametrize("teacher", plain.ACTIVATIONS)
 def test_the_error_is_the_mean_square_difference(teacher, student):
-    from tutelage._committee.error import Geometry, generalisation_error
-
     networks = tl.Committee(2, teacher, [0.9, -0.4]), tl.Committee(3, student, [0.5, 1.1, 0.2])
     problem = tl.Problem(*networks, tl.rules.Hebb(), generic_overlaps(3, 2), error_scale=0.5)
     Q, R, T = problem.start.matrices(problem.student, problem.teacher)
-    geometry = Geometry.of_overlaps(np.block([[T, R.T], [R, Q]]))
+    overlaps = np.block([[T, R.T], [R, Q]])
     expected, standard_error = plain.sampled_error(problem, Q, R, T)
-    error = generalisation_error(problem, geometry, problem.student.readout)
+    error = error_of_overlaps(problem, overlaps[None], problem.student.readout[None])[0]
     assert error == pytest.approx(expected, abs=4 * standard_error)
 
 

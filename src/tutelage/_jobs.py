@@ -33,6 +33,8 @@ def solve(
     size: int | None = None,
     runs: int = 1,
     rng: Randomness = None,
+    method: str = "auto",
+    effort: int = 1,
     progress: bool | None = None,
 ) -> xr.Dataset:
     """The theory for N → ∞: dR/dα = ⟨F yᵀ⟩ and dQ/dα = ⟨F xᵀ + x Fᵀ + F Fᵀ⟩.
@@ -42,28 +44,33 @@ def solve(
         until: The last time α = examples/N. The times before it are those of `simulate`.
         times: The times to record, instead of `until`.
         size, runs, rng: For a `RandomStart`, as in `simulate`, whose draws the theory starts from.
+        method: "auto" takes exact averages where the rule has them. "general" insists on the
+            general method, which averages the rule's own functions.
+        effort: A factor on the general method's number of points.
         progress: Whether to show a bar. By default a long job does, in a terminal or notebook.
 
     Returns:
         `error`, `Q`, `R` and `output_weights` over `time`, and over `run` for a `RandomStart`.
+        The attribute `method` is "exact" or "general". The general method adds a bound on each
+        variable's error, such as `error_uncertainty`.
 
     Raises:
         FlowError: If the flow cannot be followed to the end. It carries the part before.
     """
     _require_problem(problem)
-    options = theory.Solution(until=until, times=times, size=size, runs=runs, rng=rng)
+    options = theory.Solution(until=until, times=times, size=size, runs=runs, rng=rng, method=method, effort=effort)
     return theory.solve(problem, options, progress)
 
 
 def drift(
-    problem: Problem, *, size: int | None = None, runs: int = 1, rng: Randomness = None
+    problem: Problem, *, size: int | None = None, runs: int = 1, rng: Randomness = None, method: str = "auto", effort: int = 1
 ) -> xr.Dataset:
     """The right-hand side of the theory at the start: `error`, `dQ`, `dR` and `d_output_weights`.
 
     The arguments are those of `solve`.
     """
     _require_problem(problem)
-    return theory.drift(problem, theory.Theory(size=size, runs=runs, rng=rng))
+    return theory.drift(problem, theory.Theory(size=size, runs=runs, rng=rng, method=method, effort=effort))
 
 
 def simulate(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tutelage._committee.rules import BUILT_IN
+from tutelage._committee.rule import built_in_rules
 
 Stored = Mapping[str, Any]
 _UNUSED = {"episode_length": 1, "weight_decay": 0, "output_rate": 0, "unlearning_rate": 1}
@@ -17,7 +17,7 @@ def setting(key: str, value: Any) -> str:
 def rule_text(problem: Stored) -> str:
     """The rule and its parameters, apart from those that are switched off."""
     rule = problem["rule"]
-    title = rule["name"] if "code" in rule else BUILT_IN[rule["name"]].title
+    title = rule["name"] if "code" in rule else built_in_rules()[rule["name"]].title
     shown = [key for key in rule if key not in ("name", "code") and rule[key] != _UNUSED.get(key)]
     return ", ".join([title, *(setting(key, rule[key]) for key in shown)])
 

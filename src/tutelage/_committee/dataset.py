@@ -1,5 +1,6 @@
 """The labelled shape of a committee's results."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,15 +35,17 @@ def labelled(
     """A Dataset of `values` over the `leading` coordinates, with T and any `others` as they are."""
     variables: dict[str, Any] = {}
     for name, array in values.items():
-        quantity = name.removesuffix("_uncertainty").removeprefix("d").removeprefix("_")
+        quantity = name.removeprefix("d").removeprefix("_")
         variables[name] = ((*leading, *_OWN_DIMENSIONS.get(quantity, ())), array)
     T = problem.start.teacher_overlaps(problem.teacher)
     variables["T"] = (("teacher_unit", "other_teacher_unit"), T)
-    students, teachers = np.arange(problem.student.units), np.arange(problem.teacher.units)
-    units = {
-        "unit": students,
-        "other_unit": students,
-        "teacher_unit": teachers,
-        "other_teacher_unit": teachers,
-    }
-    return xr.Dataset({**variables, **others}, {**leading, **units}, attributes)
+    own, units = xr.Coordinates(leading), _units(problem.student.units, problem.teacher.units)
+    coordinates = xr.Coordinates({**own.variables, **units.variables}, {**own.xindexes, **units.xindexes})
+    return xr.Dataset({**variables, **others}, coordinates, attributes)
+
+
+@lru_cache(maxsize=64)
+def _units(K: int, M: int) -> xr.Coordinates:
+    """Kept, because building these four indexes takes a tenth of a small solve."""
+    sizes = {"unit": K, "other_unit": K, "teacher_unit": M, "other_teacher_unit": M}
+    return xr.Coordinates({name: np.arange(size) for name, size in sizes.items()})

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._committee.activations import ACTIVATIONS, Activation
+from tutelage._committee.hard_error import hard_mean_square
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.covariance import correlation
+from tutelage._numerics.covariance import correlation, square_root
 
 
 class Geometry(NamedTuple):
@@ -71,11 +72,32 @@ def _products(
     return total
 
 
-def generalisation_error(problem: Problem, geometry: Geometry, output_weights: Floats) -> Floats:
-    """`error_scale` · ⟨(s − t)²⟩ for Gaussian fields and the noise-free teacher."""
+def erf_products(geometry: Geometry) -> Floats:
+    """⟨g(z_a) g(z_b)⟩ for all pairs of erf units."""
+    (norms, cosines, sines), erf = geometry, ACTIVATIONS["erf"]
+    return 1 + _products(erf, erf, norms[..., :, None], norms[..., None, :], cosines, sines)
+
+
+def error_of_overlaps(problem: Problem, overlaps: Floats, output_weights: Floats) -> Floats:
+    """`error_scale` · ⟨(s − t)²⟩ against the noise-free teacher, for a stack of overlaps."""
+    if problem.teacher.is_hard or problem.student.is_hard:
+        return error_of_weights(problem, square_root(overlaps), output_weights)
+    return _soft_error(problem, Geometry.of_overlaps(overlaps), output_weights)
+
+
+def error_of_weights(
+    problem: Problem, weights: Floats, output_weights: Floats, scrambling: int = 0
+) -> Floats:
+    """The same for a stack of [B; J]/√N. `scrambling` picks the points for a hard committee."""
+    if not (problem.teacher.is_hard or problem.student.is_hard):
+        return _soft_error(problem, Geometry.of_vectors(weights), output_weights)
+    mean_square = hard_mean_square(problem, scrambling)
+    squares = [mean_square(*state) for state in zip(weights, output_weights, strict=True)]
+    return problem.error_scale * np.maximum(squares, 0)
+
+
+def _soft_error(problem: Problem, geometry: Geometry, output_weights: Floats) -> Floats:
     teacher, student = problem.teacher, problem.student
-    if teacher.is_hard or student.is_hard:
-        raise NotImplementedError
     sides = [
         (ACTIVATIONS[teacher.activation], slice(0, teacher.units), teacher.readout),
         (ACTIVATIONS[student.activation], slice(teacher.units, None), -output_weights),

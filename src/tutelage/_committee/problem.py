@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-import tutelage._committee.rules  # noqa: F401  (defining a rule registers its name)
 from tutelage._committee.network import Committee
 from tutelage._committee.rule import Rule
 from tutelage._committee.starts import Start

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
     from tutelage._committee.theory.averages import Method
 
 EpisodeLength = Annotated[Count, Field(le=10**9)]
-BUILT_IN: dict[str, type[Rule]] = {}
+_BUILT_IN: dict[str, type[Rule]] = {}
+
+
+def built_in_rules() -> dict[str, type[Rule]]:
+    """The built-in rules by name. Defining one registers it."""
+    import_module("tutelage._committee.rules")  # not at the top, because the rules import this
+    return _BUILT_IN
 
 
 class Unit(NamedTuple):
@@ -89,7 +96,7 @@ class Rule(Description):
     def __init_subclass__(cls, name: str = "", title: str = "") -> None:
         if name:
             cls.name, cls.title = name, title or cls.__name__
-            BUILT_IN[name] = cls
+            _BUILT_IN[name] = cls
 
     def parts(self) -> Parts:
         """The functions from which the simulators and the general theory work."""
@@ -99,8 +106,8 @@ class Rule(Description):
         """Why this rule cannot work on a problem, with the remedy."""
         return None
 
-    def exact_method(self, problem: Problem) -> Method | None:
-        """The rule's averages in closed form, where it has them for this problem."""
+    def own_method(self, problem: Problem, effort: int) -> Method | None:
+        """A better way to this problem's averages than the general method, if the rule has one."""
         return None
 
     def to_dict(self) -> dict[str, Any]:
@@ -111,12 +118,12 @@ class Rule(Description):
         values = dict(data)
         name = values.pop("name", None)
         if name is None:
-            raise Faults([("name", f"is missing; choose from {', '.join(BUILT_IN)}")])
+            raise Faults([("name", f"is missing; choose from {', '.join(built_in_rules())}")])
         if "code" in values:
             text = f"= {name!r} is a user's rule, and stored code is never run"
             raise Faults([("name", f"{text}; pass the rule again with rule={name}")])
         try:
-            kind: Any = BUILT_IN[choose(name, BUILT_IN)]
+            kind: Any = built_in_rules()[choose(name, built_in_rules())]
         except ValueError as error:
             raise Faults([("name", f"= {name!r} {error}")]) from None
         return kind(**values)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from tutelage._committee.network import Committee
 from tutelage._committee.problem import Problem
-from tutelage._committee.rule import Rule
-from tutelage._committee.rules import BUILT_IN
+from tutelage._committee.rule import Rule, built_in_rules
 from tutelage._committee.simulation.run import Simulation
 from tutelage._committee.starts import Overlaps, RandomStart
 from tutelage._committee.theory.solve import Solution
@@ -21,7 +20,7 @@ _JOBS: dict[str, Any] = {"solve": Solution, "simulate": Simulation}
 _KINDS: dict[str, list[Any]] = {
     "teacher": [Committee],
     "student": [Committee],
-    "rule": list(BUILT_IN.values()),
+    "rule": list(built_in_rules().values()),
     "start": [Overlaps, RandomStart],
     **{job: [kind] for job, kind in _JOBS.items()},
 }

@@ -5,7 +5,7 @@ import numpy as np
 from tutelage._numerics.arrays import Floats, Integers
 
 # An eigenvalue of a correlation matrix below this is rounding, whose square root would be 1e-8.
-NEGLIGIBLE_EIGENVALUE = 4e-16
+_NEGLIGIBLE_EIGENVALUE = 4e-16
 
 
 def _norms(covariance: Floats) -> Floats:
@@ -20,11 +20,15 @@ def correlation(covariance: Floats) -> Floats:
 
 
 def square_root(covariance: Floats) -> Floats:
-    """A factor A with A Aᵀ = C that favours no variable: permuting C permutes A."""
-    values, vectors = np.linalg.eigh(correlation(covariance))
-    values[values < NEGLIGIBLE_EIGENVALUE * values.shape[-1]] = 0
+    """A factor A with A Aᵀ = C that favours no variable: permuting C permutes A.
+
+    If rounding has left C with negative eigenvalues, they are dropped and its diagonal is kept.
+    """
+    values, vectors = np.linalg.eigh(correlation(covariance).clip(-1, 1))
+    values[values < _NEGLIGIBLE_EIGENVALUE * values.shape[-1]] = 0
     root = (vectors * np.sqrt(values)[..., None, :]) @ vectors.swapaxes(-1, -2)
-    return _norms(covariance)[..., None] * root
+    lengths = np.sqrt((root * root).sum(axis=-1)) + 1e-300
+    return (_norms(covariance) / lengths)[..., None] * root
 
 
 def first_twins(covariance: Floats) -> Integers:

@@ -28,13 +28,13 @@ class Flow:
         start: The state at time 0.
         velocity: (time, state) → the state's rate of change.
         scales: state → for each coordinate, the size below which it counts as small.
-        tolerance: The error allowed in one step, relative to a coordinate plus its scale.
+        tolerance: state → the error allowed in one step, relative to a coordinate plus its scale.
     """
 
     start: Floats
     velocity: Callable[[float, Floats], Floats]
     scales: Callable[[Floats], Floats]
-    tolerance: float
+    tolerance: Callable[[Floats], float]
 
 
 class Path(NamedTuple):
@@ -56,8 +56,9 @@ class _Stepper:
     def _restart(self) -> None:
         # Time counts from here, or a small first step would vanish beside a large time.
         self.origin = origin = self.time
-        self.scales, self.checked = self.flow.scales(self.state), self.state
-        velocity, tolerance = self.flow.velocity, self.flow.tolerance
+        self.scales = self.flow.scales(self.state)
+        self.tolerance = tolerance = self.flow.tolerance(self.state)
+        velocity = self.flow.velocity
 
         def shifted(elapsed: float, state: Floats) -> Floats:
             self.attempt = origin + elapsed
@@ -88,10 +89,11 @@ class _Stepper:
                         "its steps became too small. The drift is singular or jumps here."
                     )
             change = self.flow.scales(state) / self.scales
-            if change.min() < _RESCALE**-2 and reached - self.time > 1e-12 * reached:
+            least = change.min()
+            if least < _RESCALE**-2 and reached - self.time > 1e-12 * reached:
                 goal, self.solver = (self.time + reached) / 2, None  # that leg was too coarse
                 continue
-            if change.min() < 1 / _RESCALE or change.max() > _RESCALE:
+            if max(1 / least, change.max(), self.flow.tolerance(state) / self.tolerance) > _RESCALE:
                 self.solver = None
             self.time, self.state, goal = reached, state, min(target, 3 * reached - 2 * self.time)
 

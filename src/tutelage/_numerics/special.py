@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 from numpy.polynomial.hermite_e import hermevander
 
 from tutelage._numerics.arrays import Floats
@@ -41,3 +42,30 @@ def erf_and_slope(x: float) -> tuple[float, float]:
         slope = slope * h + value
         value = value * h + a[power]
     return math.copysign(value, x), slope
+
+
+def _arcsin_coefficients() -> tuple[float, ...]:
+    """The polynomial p, highest power first, in arcsin x = x + x³ p(x²) for |x| ≤ ½."""
+    series = Polynomial([math.comb(2 * n, n) / 4**n / (2 * n + 1) for n in range(1, 30)])
+    economised = series.convert(domain=[0, 0.25], kind=Chebyshev).truncate(12)
+    return tuple(economised.convert(kind=Polynomial).coef[::-1].tolist())
+
+
+_ARCSIN = _arcsin_coefficients()
+
+
+@inline
+def arcsin(x: float) -> float:
+    """arcsin x, with x clipped to [−1, 1]. It has no branch, so loops over it are vectorised."""
+    size = abs(x)
+    is_small = size <= 0.5
+    square = size * size if is_small else max(0.0, (1 - size) / 2)
+    root = math.sqrt(square)
+    root = size if is_small else root
+    polynomial = 0.0
+    for coefficient in _ARCSIN:
+        polynomial = polynomial * square + coefficient
+    angle = root + root * square * polynomial
+    return math.copysign(angle if is_small else math.pi / 2 - 2 * angle, x)
+
+

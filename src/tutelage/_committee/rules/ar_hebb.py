@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Annotated
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.theory.ar_hebb_averages import ar_hebb_method
 from tutelage._committee.theory.perceptron import MEAN_SIZE, perceptron_method
 from tutelage._core.description import NonNegative, description, one_of
 from tutelage._numerics.arrays import Floats
@@ -69,14 +70,20 @@ class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
     def objection(self, problem: Problem) -> str | None:
         return stuck_at_zero(problem)
 
-    def exact_method(self, problem: Problem) -> Method | None:
-        return perceptron_method(problem, self.perceptron_averages)
+    @property
+    def power(self) -> int:
+        """The power to which the feedback raises a mean over the episode."""
+        return 2 if self.feedback == "hidden_instance" else 1
+
+    def own_method(self, problem: Problem, effort: int) -> Method | None:
+        closed_form = perceptron_method(problem, self.perceptron_averages)
+        return closed_form or ar_hebb_method(problem, self, effort)
 
     def perceptron_averages(self, angle: float, norm: float) -> tuple[float, float, float]:
         """⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩, as `perceptron_method` defines them."""
         L, error, rate = self.episode_length, angle / math.pi, self.hebb_rate
-        power, pairings = (2, 3) if self.feedback == "hidden_instance" else (1, 1)
-        cost = self.unlearning_rate / L**power  # what one mistake adds to a₂e, on average
+        pairings = 3 if self.power == 2 else 1  # of two mistakes, in the mean of e²
+        cost = self.unlearning_rate / L**self.power  # what one mistake adds to a₂e, on average
         net_rate = rate - cost * (L - 1) * error
         unlearning = cost * L * error
         return (

@@ -27,5 +27,5 @@ class ClassicRule(Rule):
         """⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩, as `perceptron_method` defines them."""
         raise NotImplementedError
 
-    def exact_method(self, problem: Problem) -> Method | None:
+    def own_method(self, problem: Problem, effort: int) -> Method | None:
         return perceptron_method(problem, self.perceptron_averages)

@@ -6,10 +6,12 @@ from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.theory.sgd_averages import sgd_method
 from tutelage._core.description import NonNegative, description
 
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem
+    from tutelage._committee.theory.averages import Method
 
 
 def _step(unit: Unit, learning_rate: float) -> float:
@@ -40,6 +42,9 @@ class SGD(Rule, name="sgd"):
 
     def parts(self) -> Parts:
         return Parts(_step, output_step=_output_step if self.output_rate else None)
+
+    def own_method(self, problem: Problem, effort: int) -> Method | None:
+        return sgd_method(problem, self)
 
     def objection(self, problem: Problem) -> str | None:
         student = problem.student

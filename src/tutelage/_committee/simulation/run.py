@@ -11,7 +11,7 @@ from pydantic import Field
 
 from tutelage._committee.compiled_rule import Examples
 from tutelage._committee.dataset import labelled, require_room
-from tutelage._committee.error import Geometry, generalisation_error
+from tutelage._committee.error import error_of_overlaps
 from tutelage._committee.problem import Problem
 from tutelage._committee.rule_failure import rule_failure
 from tutelage._committee.simulation.chain import Chain
@@ -133,8 +133,7 @@ class _Records:
             overlaps = np.empty((len(at), M + K, M + K))
             overlaps[:, :M, :M], overlaps[:, M:, M:] = T, Q[at]
             overlaps[:, M:, :M], overlaps[:, :M, M:] = R[at], R[at].swapaxes(1, 2)
-            geometry = Geometry.of_overlaps(overlaps)
-            errors[at] = generalisation_error(self.problem, geometry, output_weights[at])
+            errors[at] = error_of_overlaps(self.problem, overlaps, output_weights[at])
         return errors.reshape(shape)
 
 

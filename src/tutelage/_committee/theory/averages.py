@@ -10,11 +10,18 @@ These are the usual equations for R = U T and Q = U T Uᵀ + P. But P is not a d
 numbers, so small angles stay accurate, and the overlaps are possible as long as P ≥ 0.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from tutelage._numerics.arrays import Floats
+from tutelage._numerics.covariance import square_root
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
 
 
 class State(NamedTuple):
@@ -23,6 +30,37 @@ class State(NamedTuple):
     U: Floats
     P: Floats
     v: Floats
+
+    def basis(self) -> Floats:
+        """The matrix that takes W, in ⟨F z⟩ = W ⟨z zᵀ⟩ for all fields z, to the pull."""
+        K, M = self.U.shape
+        basis = np.eye(M + K)
+        basis[M:, :M], basis[M:, M:] = self.U, self.P
+        return basis
+
+
+class Teacher(NamedTuple):
+    """T, the teacher's vectors in an orthonormal basis of their span, and their pseudo-inverse."""
+
+    T: Floats
+    vectors: Floats
+    inverse: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> Teacher:
+        """The teacher of a problem."""
+        T = problem.start.teacher_overlaps(problem.teacher)
+        vectors, norms = square_root(T), np.sqrt(T.diagonal())
+        return cls(T, vectors, np.linalg.pinv(vectors / norms[:, None], 1e-10, True) / norms)
+
+    def stacked(self, state: State) -> Floats:
+        """[B; J]/√N in an orthonormal basis whose first M directions span the teacher."""
+        *batch, K, M = state.U.shape
+        weights = np.zeros((*batch, M + K, M + K))
+        weights[..., :M, :M] = self.vectors
+        weights[..., M:, :M] = state.U @ self.vectors
+        weights[..., M:, M:] = square_root(state.P)
+        return weights
 
 
 class Averages(NamedTuple):
@@ -39,19 +77,22 @@ class Averages(NamedTuple):
     output: Floats
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     """A way to compute the averages for one problem.
 
     Attributes:
         name: What results call it.
-        averages: (time, state) → averages.
+        averages: (time, state) → averages, in arrays that the next call may overwrite.
         tolerance: The relative error of a step that the averages are smooth enough to allow.
         finest_angle: Below this angle to the teacher's span, errors are controlled absolutely,
             because the averages' rounding is all that is left.
+        scrambling: Which set of Sobol points it uses, if any.
+        replicas: Cruder, independent versions of an inexact method, which show its error.
     """
 
     name: str
     averages: Callable[[float, State], Averages]
     tolerance: float = 1e-11
     finest_angle: float = 1e-2
+    scrambling: int = 0
+    replicas: tuple[Any, ...] = ()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tutelage._committee.error import Geometry, generalisation_error
+from tutelage._committee.error import error_of_weights
 from tutelage._committee.problem import Problem
-from tutelage._committee.theory.averages import State
+from tutelage._committee.theory.averages import State, Teacher
 from tutelage._committee.theory.symmetry import pair_classes
 from tutelage._committee.user_code import reads
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.covariance import NEGLIGIBLE_EIGENVALUE, correlation, square_root
+from tutelage._numerics.covariance import square_root
 
 
 class Coordinates:
@@ -22,8 +22,8 @@ class Coordinates:
     """
 
     def __init__(self, problem: Problem, Q: Floats, R: Floats, v: Floats) -> None:
-        self.problem, self.T = problem, problem.start.teacher_overlaps(problem.teacher)
-        self.teacher_vectors = square_root(self.T)
+        self.problem, self.teacher = problem, Teacher.of(problem)
+        self.T = self.teacher.T
         (K, M), T = R.shape, self.T
         by_index = any(reads(part, "index") for part in problem.rule.parts().functions().values())
         kinds = np.concatenate([problem.teacher.readout, np.arange(K) if by_index else v])
@@ -35,9 +35,7 @@ class Coordinates:
             labels, return_index=True, return_inverse=True
         )
 
-        norms = np.sqrt(T.diagonal())
-        cutoff = NEGLIGIBLE_EIGENVALUE * M
-        U = R / norms @ np.linalg.pinv(correlation(T), cutoff, hermitian=True) / norms
+        U = R @ self.teacher.inverse.T @ self.teacher.inverse
         self.start = self.pack(U, Q - U @ R.T, v)
         root = square_root(self.unpack(self.start).P)  # drops what rounding left below zero
         self.start = self.pack(U, root @ root.T, v)
@@ -59,22 +57,12 @@ class Coordinates:
         """The state for a vector, or the states for a stack of them."""
         return self.views(vectors[..., self.classes])
 
-    def observe(self, vectors: Floats) -> dict[str, Floats]:
+    def observe(self, vectors: Floats, scrambling: int) -> dict[str, Floats]:
         """The variables of a result, for a stack of vectors."""
-        U, P, v = self.unpack(vectors)
-        weights = stacked_weights(self.teacher_vectors, U, P)
+        U, _, v = states = self.unpack(vectors)
+        weights = self.teacher.stacked(states)
         students = weights[:, len(self.T) :]
         # Through the classes once more, so that equal overlaps are equal to the last digit.
         R, Q, _ = self.unpack(self.pack(U @ self.T, students @ students.swapaxes(1, 2), v))
-        error = generalisation_error(self.problem, Geometry.of_vectors(weights), v)
+        error = error_of_weights(self.problem, weights, v, scrambling)
         return {"error": error, "Q": Q, "R": R, "output_weights": v}
-
-
-def stacked_weights(teacher_vectors: Floats, U: Floats, P: Floats) -> Floats:
-    """[B; J]/√N in an orthonormal basis whose first M directions span the teacher."""
-    *batch, K, M = U.shape
-    weights = np.zeros((*batch, M + K, M + K))
-    weights[..., :M, :M] = teacher_vectors
-    weights[..., M:, :M] = U @ teacher_vectors
-    weights[..., M:, M:] = square_root(P)
-    return weights

@@ -1,15 +1,20 @@
 """The equations of motion of a committee, from a rule's averages."""
 
+import math
+
 import numpy as np
 
-from tutelage._committee.theory.averages import Method
+from tutelage._committee.theory.averages import Method, State
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
 from tutelage._numerics.ode import Flow, Obstacle
+from tutelage._numerics.vectors import dot
 
 LARGEST_OVERLAP = 1e100
 SMALLEST_NORM = 1e-60
+_RESOLUTION = 1e-3
+_FINEST_TOLERANCE = 3e-14
 
 
 @compiled
@@ -20,52 +25,90 @@ def _rates(
     output: Floats,
     decay: float,
     output_decay: float,
-    representatives: Integers,
-) -> tuple[Floats, float]:
-    """The velocity of each coordinate, and the sum of the coordinates' and velocities' sizes."""
-    K, M = len(pull), pull.shape[1] - len(pull)
-    rates, size = np.empty(len(representatives)), 0.0
-    for place, entry in enumerate(representatives):
+    classes: Integers,
+    shares: Floats,
+    rates: Floats,
+) -> float:
+    """Add up each coordinate's velocity. Returns the sum of the sizes of all entries and rates.
+
+    It is the mean over the entries of its class, so that sampling errors are symmetric too.
+    """
+    K, M, size = len(pull), pull.shape[1] - len(pull), 0.0
+    for entry in range(len(entries)):
         if entry < K * M:
-            rates[place] = pull[entry // M, entry % M] - decay * entries[entry]
+            rate = pull[entry // M, entry % M] - decay * entries[entry]
         elif entry < K * (M + K):
             k, j = divmod(entry - K * M, K)
-            rates[place] = (
-                pull[k, M + j] + pull[j, M + k] + noise[k, j] - 2 * decay * entries[entry]
-            )
+            rate = pull[k, M + j] + pull[j, M + k] + noise[k, j] - 2 * decay * entries[entry]
         else:
-            rates[place] = output[entry - K * (M + K)] - output_decay * entries[entry]
-        size += abs(entries[entry]) + abs(rates[place])
-    return rates, size
+            rate = output[entry - K * (M + K)] - output_decay * entries[entry]
+        rates[classes[entry]] += shares[entry] * rate
+        size += abs(entries[entry]) + abs(rate)
+    return size
+
+
+@compiled
+def _scales(
+    U: Floats, P: Floats, T: Floats, finest_angle: float, of_U: Floats, of_P: Floats
+) -> bool:
+    """Fill in the scales, which follow each unit's distance from the teacher's span, because that
+    is what small errors consist of. Returns whether a unit has collapsed.
+    """
+    (K, M), has_collapsed = U.shape, False
+    for k in range(K):
+        square = abs(P[k, k])
+        for m in range(M):
+            square += U[k, m] * dot(T[m], U[k])
+        has_collapsed |= 0 < square < SMALLEST_NORM**2
+        of_P[k, k] = max(abs(P[k, k]), finest_angle**2 * square) + SMALLEST_NORM**2
+        for m in range(M):
+            of_U[k, m] = math.sqrt(of_P[k, k] / T[m, m])
+        for j in range(k):
+            of_P[k, j] = of_P[j, k] = math.sqrt(of_P[k, k] * of_P[j, j])
+    return has_collapsed
 
 
 def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
     """The flow from the coordinates' start."""
     problem, classes, T = coordinates.problem, coordinates.classes, coordinates.T
-    decay = problem.rule.weight_decay
+    decay, shares = problem.rule.weight_decay, 1 / np.bincount(classes)[classes]
     output_decay = decay if problem.rule.parts().output_step else 0.0
-    teacher_norms = np.sqrt(T.diagonal())
-    entries = np.empty(len(classes))
-    state = coordinates.views(entries)
+    is_scale_free = problem.student.activation == "sign"  # so a vanishing unit still matters
+    entries, all_sizes = np.empty(len(classes)), np.empty(len(classes))
+    state, sizes = coordinates.views(entries), coordinates.views(all_sizes)
+    sizes.v[:] = 1e-2 * np.abs(problem.teacher.readout).max() + SMALLEST_NORM
 
     def velocity(time: float, vector: Floats) -> Floats:
         vector.take(classes, out=entries, mode="clip")
         averages = method.averages(time, state)
-        rates, size = _rates(entries, *averages, decay, output_decay, coordinates.representatives)
-        if not size < LARGEST_OVERLAP:
+        rates = np.zeros(len(vector))
+        if not _rates(entries, *averages, decay, output_decay, classes, shares, rates) < LARGEST_OVERLAP:
             raise Obstacle("the weights diverge. A lower learning rate may help.")
         return rates
 
     def scales(vector: Floats) -> Floats:
-        U, P, v = coordinates.unpack(vector)
-        outside = np.abs(P.diagonal())
-        norms = np.sqrt(np.abs((U @ T * U).sum(axis=1)) + outside)
-        if problem.student.activation == "sign" and ((norms > 0) & (norms < SMALLEST_NORM)).any():
+        vector.take(classes, out=entries, mode="clip")
+        if _scales(state.U, state.P, T, method.finest_angle, sizes.U, sizes.P) and is_scale_free:
             raise Obstacle(f"Q has collapsed below {SMALLEST_NORM**2:g}. Lower the weight decay.")
-        widths = np.maximum(np.sqrt(outside), method.finest_angle * norms) + SMALLEST_NORM
-        outputs = np.full(len(v), np.abs(v).max() + 1e-3 * np.abs(problem.teacher.readout).max())
-        return coordinates.pack(
-            widths[:, None] / teacher_norms, widths[:, None] * widths, outputs + SMALLEST_NORM
-        )
+        return all_sizes[coordinates.representatives]
 
-    return Flow(coordinates.start, velocity, scales, method.tolerance)
+    # Units that start almost alike leave a plateau when their difference has grown. That time is
+    # right only if the steps resolve the difference, however small it is beside the overlaps.
+    least = _least_difference(coordinates.unpack(coordinates.start))
+
+    def tolerance(vector: Floats) -> float:
+        if _RESOLUTION * least >= method.tolerance:
+            return method.tolerance
+        difference = max(least, _least_difference(coordinates.unpack(vector)))
+        return min(method.tolerance, max(_RESOLUTION * difference, _FINEST_TOLERANCE))
+
+    return Flow(coordinates.start, velocity, scales, tolerance)
+
+
+def _least_difference(state: State) -> float:
+    """How far the two most alike student units are from symmetry, unless they have it exactly."""
+    U, P, v = state
+    norms = np.sqrt((U * U).sum(axis=1) + np.abs(P.diagonal())) + SMALLEST_NORM
+    traits = np.column_stack([U / norms[:, None], np.log(norms), v / (np.abs(v).max() or 1)])
+    differences = np.abs(traits[:, None] - traits).max(axis=2)
+    return differences[differences > 0].min(initial=1.0)

@@ -39,4 +39,4 @@ def perceptron_method(
         pull = [[towards / teacher_norm, sideways * across]]
         return Averages(np.array(pull), np.array([[noise]]), np.zeros(1))
 
-    return Method("closed form", averages, finest_angle=1e-30)
+    return Method("exact", averages, finest_angle=1e-30)

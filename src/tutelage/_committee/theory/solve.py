@@ -1,9 +1,11 @@
 """`solve` and `drift` for committees: choose the method and the starts, and label the result."""
 
-from typing import Any
+import itertools
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
+from pydantic import Field
 
 from tutelage._committee.dataset import labelled, require_room
 from tutelage._committee.problem import Problem
@@ -11,13 +13,14 @@ from tutelage._committee.starts import Overlaps, Runs, Size, require_size
 from tutelage._committee.theory.averages import Method
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._committee.theory.flow import committee_flow
-from tutelage._core.description import Description, Faults, description
-from tutelage._core.errors import FlowError, InputError
+from tutelage._committee.theory.general.method import general_method
+from tutelage._core.description import Count, Description, Faults, description, one_of
+from tutelage._core.errors import FlowError
 from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
 from tutelage._core.workers import progress_bar
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.ode import follow
+from tutelage._numerics.ode import Obstacle, Path, follow
 from tutelage._numerics.streams import run_generator
 
 
@@ -28,6 +31,8 @@ class Theory(Description):
     size: Size | None = None
     runs: Runs = 1
     rng: Seed = None
+    method: Annotated[str, one_of("auto", "general")] = "auto"
+    effort: Annotated[Count, Field(le=1024)] = 1
 
     def check(self, problem: Problem) -> None:
         """Raise unless the problem's start can be drawn like this."""
@@ -60,13 +65,26 @@ class Solution(Theory, Timed):
         require_room(problem, runs, len(self.recorded_times()), copies=12)
 
 
-def _method(problem: Problem) -> Method:
-    if method := problem.rule.exact_method(problem):
-        return method
-    raise InputError(
-        "There is no theory yet for this problem, only for Hebb, Rosenblatt, AdaTron and AR-Hebb "
-        "with one noise-free sign unit in each network; use simulate."
-    )
+def _methods(problem: Problem, options: Theory) -> list[Method]:
+    """The method to use, and then its replicas."""
+    own = problem.rule.own_method(problem, options.effort) if options.method == "auto" else None
+    method = own or general_method(problem, options.effort)
+    return [method, *method.replicas]
+
+
+def _with_uncertainty(versions: list[dict[str, Floats]]) -> dict[str, Floats]:
+    """The first version's values, each with a bound on the error of its entries.
+
+    A replica has a quarter of the points, so its error is at least twice as large. The bound is
+    therefore some four to eight standard errors.
+    """
+    values, *replicas = versions
+    bounds = {}
+    for name, array in values.items() if replicas else ():
+        distances = np.abs([replica[name] - array for replica in replicas])
+        entries = range(values["error"].ndim + 1, distances.ndim)
+        bounds[f"{name}_uncertainty"] = 1.5 * distances.max(axis=(0, *entries))
+    return values | bounds
 
 
 def _result(
@@ -80,7 +98,7 @@ def _result(
     """The Dataset, which has a `run` dimension only if the start is random."""
     arguments: dict[str, Any] = options.to_dict()
     if isinstance(problem.start, Overlaps):
-        arguments = {key: arguments[key] for key in arguments.keys() - {"size", "runs", "rng"}}
+        arguments = {k: v for k, v in arguments.items() if k not in ("size", "runs", "rng")}
         return labelled(problem, leading, runs[0], attributes(job, problem, arguments, method.name))
     return labelled(
         problem,
@@ -93,13 +111,19 @@ def _result(
 def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Dataset:
     """Follow a problem's flow from each of its starts."""
     options.check(problem)
-    method, times, starts = _method(problem), options.recorded_times(), options.starts(problem)
-    with progress_bar(len(starts) * len(times), "times", progress) as bar:
-        paths = [follow(committee_flow(start, method), times, bar.update) for start in starts]
-    shortest = min(paths, key=lambda path: (len(path.states), path.time))
-    reached = len(shortest.states)
-    runs = [start.observe(path.states[:reached]) for start, path in zip(starts, paths, strict=True)]
-    result = _result("solve", problem, options, method, runs, time=times[:reached])
+    methods, times = _methods(problem, options), options.recorded_times()
+    starts, paths, shortest = options.starts(problem), [], Path(times, None, times[-1])
+    with progress_bar(len(starts) * len(methods) * len(times), "times", progress) as bar:
+        for start, method in itertools.product(starts, methods):
+            # Nothing after an obstacle is returned, so nothing after it is computed.
+            paths.append(follow(committee_flow(start, method), times[: len(shortest.states)], bar.update))
+            shortest = paths[-1] if paths[-1].obstacle else shortest
+    reached, states = len(shortest.states), (path.states for path in paths)
+    runs = [
+        _with_uncertainty([start.observe(next(states)[:reached], m.scrambling) for m in methods])
+        for start in starts
+    ]
+    result = _result("solve", problem, options, methods[0], runs, time=times[:reached])
     if shortest.obstacle:
         error = FlowError(str(shortest.obstacle), shortest.time, result)
         result.attrs["stopped"] = str(error)
@@ -107,16 +131,19 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
     return result
 
 
+def _drift_at(start: Coordinates, method: Method) -> dict[str, Floats]:
+    try:
+        dU, dP, dv = start.unpack(committee_flow(start, method).velocity(0.0, start.start))
+    except Obstacle as obstacle:
+        raise FlowError(str(obstacle), 0.0) from None
+    half = dU @ start.T @ start.unpack(start.start).U.T
+    error = start.observe(start.start[None], method.scrambling)["error"][0]
+    return {"error": error, "dQ": half + half.T + dP, "dR": dU @ start.T, "d_output_weights": dv}
+
+
 def drift(problem: Problem, options: Theory) -> xr.Dataset:
     """The error and the overlaps' rates of change at each of a problem's starts."""
     options.check(problem)
-    method, runs = _method(problem), []
-    for start in options.starts(problem):
-        U, T = start.unpack(start.start).U, start.T
-        dU, dP, dv = start.unpack(committee_flow(start, method).velocity(0.0, start.start))
-        half = dU @ T @ U.T
-        error = start.observe(start.start[None])["error"][0]
-        runs.append(
-            {"error": error, "dQ": half + half.T + dP, "dR": dU @ T, "d_output_weights": dv}
-        )
-    return _result("drift", problem, options, method, runs)
+    methods, starts = _methods(problem, options), options.starts(problem)
+    runs = [_with_uncertainty([_drift_at(start, method) for method in methods]) for start in starts]
+    return _result("drift", problem, options, methods[0], runs)

@@ -1,0 +1,168 @@
+"""Weighted examples that stand for the Gaussian distribution of a committee's fields."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tutelage._committee.activations import ACTIVATIONS
+from tutelage._committee.batches import Batches
+from tutelage._committee.compiled_rule import Examples
+from tutelage._committee.problem import Problem
+from tutelage._numerics.arrays import Floats, Integers
+from tutelage._numerics.jit import Namespace, kernel
+from tutelage._numerics.lines import FAR, Lines, points_on_lines
+
+_FULLY_SYMMETRIC_UNITS = 4
+
+
+class Sample(NamedTuple):
+    """Examples with their weights, their unit Gaussian coordinates, and the line that each is on."""
+
+    examples: Examples
+    weights: Floats
+    points: Floats
+    lines: Integers
+
+
+def dimensions(problem: Problem) -> int:
+    """The Gaussian numbers behind one example: a field for each unit, and any label noise."""
+    return problem.teacher.units + problem.student.units + bool(problem.teacher.noise)
+
+
+def symmetries(problem: Problem) -> Floats:
+    """Orthogonal maps, a copy of the lines for each, that keep the lines from favouring a unit.
+
+    They permute the student units' own directions, so the sampling error cannot tell two equal units
+    apart and end a plateau. Past four units, that takes too many copies and only rotations are used.
+    They also reverse those directions, so that a pull out of the teacher's span vanishes with P.
+    """
+    K, M = problem.student.units, problem.teacher.units
+    rotations = (np.roll(np.arange(K), shift) for shift in range(K))
+    orders = itertools.permutations(range(K)) if K <= _FULLY_SYMMETRIC_UNITS else rotations
+    blocks = [sign * np.eye(K)[list(order)] for order in orders for sign in (1, -1)]
+    maps = np.tile(np.eye(dimensions(problem)), (len(blocks), 1, 1))
+    maps[:, M : M + K, M : M + K] = blocks
+    return maps
+
+
+class Sampler:
+    """Lines through the fields, cut wherever a unit, a hard output or the rule has an edge.
+
+    Args:
+        maps: The copies of the lines, from `symmetries`.
+        levels: The values of a student's field at which the rule has a jump or a kink.
+    """
+
+    def __init__(self, problem: Problem, maps: Floats, levels: Sequence[float] = ()) -> None:
+        self.problem, self.maps, self.batches = problem, maps, Batches(problem)
+        teacher, student = problem.teacher, problem.student
+        self.sides = [(teacher, range(teacher.units))]
+        self.sides.append((student, range(teacher.units, teacher.units + student.units)))
+        self.use_levels(levels)
+
+    def use_levels(self, levels: Sequence[float]) -> None:
+        """Choose the cuts: `edges` as (row, level), and the networks whose votes are cut at 0."""
+        edges = {(row, level) for row in self.sides[1][1] for level in levels}
+        self.voters = []
+        for side, (network, rows) in enumerate(self.sides):
+            if network.activation in ("sign", "relu"):
+                edges |= {(row, 0.0) for row in rows}
+            # A rule with an edge at 0 is likely to look at the signs of output and label.
+            if network.activation != "sign" and (network.is_hard or 0 in levels):
+                self.voters.append(side)
+        self.edges = np.array(sorted(edges)).reshape(-1, 2)
+
+    @property
+    def points_per_line(self) -> int:
+        """The most examples that one line gives, with all of its copies."""
+        pieces = len(self.edges) + len(self.voters) + 1
+        return len(self.maps) * pieces * (2 if self.problem.teacher.flip else 1)
+
+    def factor(self, weights: Floats) -> Floats:
+        """The matrix that takes unit Gaussian coordinates to the columns of `Examples.fields`."""
+        factor = np.zeros((len(weights) + 2, self.maps.shape[1]))
+        factor[: len(weights), : len(weights)] = weights
+        factor[-2, -1] = self.problem.teacher.noise
+        return factor
+
+    def sample(self, lines: Lines, weights: Floats, output_weights: Floats) -> Sample:
+        """The examples for the stacked weights [B; J]/√N."""
+        teacher, factor = self.problem.teacher, self.factor(weights)
+        readout = np.concatenate([teacher.readout, output_weights])
+        direction = _direction(weights, readout, factor.shape[1])
+        # For each copy, the reflection that turns the first axis into the lines' direction.
+        normals = direction @ self.maps
+        normals[:, 0] += 1
+        normals /= np.sqrt(np.maximum(normals[:, :1], 1e-300))
+        bases = self.maps - self.maps @ normals[:, :, None] * normals[:, None, :]
+        origins = (lines.origins @ bases[:, :, 1:].swapaxes(1, 2)).reshape(-1, len(direction))
+
+        cuts = self._cuts(factor @ origins.T, factor @ direction, readout)
+        shares = lines.weights / len(self.maps)
+        points, masses, entries = points_on_lines(origins, direction, cuts, shares, lines.offsets)
+        masses /= masses.sum()
+        fields = points @ factor.T
+        fields[:, -1] = 1
+        if teacher.flip:
+            points, fields, entries = (np.concatenate([x, x]) for x in (points, fields, entries))
+            fields[len(masses) :, -1] = -1
+            masses = np.outer([1 - teacher.flip, teacher.flip], masses).ravel()
+        return Sample(self.batches.observe(fields, output_weights), masses, points, entries)
+
+    def _cuts(self, fields: Floats, slopes: Floats, readout: Floats) -> Floats:
+        """Where each line meets each edge, from the fields (rows) at the lines' origins."""
+        if self.problem.teacher.is_sign_unit:
+            fields[0] += fields[-2]
+        rows, levels = self.edges[:, 0].astype(int), self.edges[:, 1:]
+        cuts = np.empty((len(rows) + len(self.voters), fields.shape[1]))
+        cuts[: len(rows)] = (levels - fields[rows]) / np.where(slopes, slopes, 1e-200)[rows, None]
+        for side, row in zip(self.voters, cuts[len(rows) :], strict=True):
+            network, units = self.sides[side]
+            own, noise = slice(units.start, units.stop), fields[-2 + side]  # A student's is 0.
+            _crossings(network.activation)(fields[own], slopes[own], readout[own], noise, row)
+        cuts = np.ascontiguousarray(cuts.T)
+        cuts.sort(axis=1)
+        return cuts
+
+
+def _direction(weights: Floats, readout: Floats, size: int) -> Floats:
+    """A unit vector along which every unit's vote tends to grow, so that lines cross every edge."""
+    norms = np.linalg.norm(weights, axis=1)
+    signs = np.where(readout < 0, -1.0, 1.0)
+    direction = np.zeros(size)
+    direction[: len(weights)] = signs * signs[0] / np.where(norms, norms, np.inf) @ weights
+    direction[0] += 1e-9  # for a student exactly opposite to its teacher
+    return direction / np.linalg.norm(direction)
+
+
+@cache
+def _crossings(activation: str) -> Callable[..., None]:
+    unit = Namespace(activation, evaluate=ACTIVATIONS[activation].evaluate)
+
+    def crossings(fields: Floats, slopes: Floats, weights: Floats, noise: Floats, out: Floats) -> None:
+        """A zero of the votes on each line, by Newton's method inside a bracket, or else FAR."""
+        for line in range(len(out)):
+            t, left, right, left_votes = -FAR, -FAR, FAR, 0.0
+            for attempt in range(60):
+                votes, slope = noise[line], 0.0
+                for k in range(len(weights)):
+                    activity, gain = unit.evaluate(fields[k, line] + t * slopes[k])
+                    votes += weights[k] * activity
+                    slope += weights[k] * gain * slopes[k]
+                if attempt == 0:
+                    t, left_votes = FAR, votes
+                    continue
+                if votes * left_votes > 0:
+                    left = t
+                else:
+                    right = t
+                step = votes / slope
+                if left == right or abs(step) < 1e-13:
+                    break
+                t = t - step if left < t - step < right and attempt > 1 else (left + right) / 2
+            out[line] = t
+
+    return kernel(crossings, activation)

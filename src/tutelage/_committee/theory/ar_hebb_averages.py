@@ -1,0 +1,178 @@
+"""AR-Hebb's averages for committees, from moments over a single example.
+
+With h = (t − s)/2, both feedbacks are e = (Σ_l u_l/L)^p: the average error has u = |h| and p = 1,
+the hidden instance u = h and p = 2. The examples of an episode are independent, so the binomial
+theorem leaves only moments of one example's u, and the cost does not depend on L.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tutelage._committee.batches import Batches
+from tutelage._committee.error import Geometry, erf_products
+from tutelage._committee.hard_error import pattern_fields
+from tutelage._committee.sampling import Sampler, symmetries
+from tutelage._committee.theory.averages import Averages, Method, State, Teacher
+from tutelage._committee.theory.general.method import pull_of, sampled_method
+from tutelage._numerics.lines import Lines
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.orthants import (
+    MOST_SIGNS,
+    distinct_directions,
+    pattern_probabilities,
+    pattern_pulls,
+)
+from tutelage._numerics.sign_moments import plan, sign_moments
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
+    from tutelage._committee.rules.ar_hebb import ARHebb
+
+_MOST_ERF_UNITS = 12
+
+
+class Moments(NamedTuple):
+    """Averages over one example with the activities g, each for the powers i = 0, 1, ... of u.
+
+    Attributes:
+        plain: ⟨uⁱ⟩, up to 2p.
+        pairs: ⟨uⁱ g gᵀ⟩, up to 2p.
+        pulls: The pull of the step uⁱ g, up to p.
+    """
+
+    plain: Floats
+    pairs: Floats
+    pulls: Floats
+
+
+def _averages(rule: ARHebb, moments: Moments) -> Averages:
+    p, L = rule.power, rule.episode_length
+    # Moments of the sum over the other L − 1 examples, by the recursion for a power of a series.
+    own, rest = moments.plain.tolist(), [1.0]
+    for n in range(1, 2 * p + 1):
+        terms = (math.comb(n, i) * (L * i - n) / n * own[i] * rest[n - i] for i in range(1, n + 1))
+        rest.append(sum(terms))
+
+    def given_own(n: int) -> Floats:
+        """The coefficients of uⁱ in the mean of (Σ u/L)ⁿ over the other examples."""
+        terms = [math.comb(n, i) * rest[n - i] / L**n for i in range(n + 1)]
+        return np.array(terms + [0.0] * (2 * p - n))
+
+    rate, unlearning = rule.hebb_rate * given_own(0), rule.unlearning_rate * given_own(p)
+    square = rule.hebb_rate * (rate - 2 * unlearning) + rule.unlearning_rate**2 * given_own(2 * p)
+    pull = moments.pulls.T @ (rate - unlearning)[: p + 1]
+    return Averages(pull.T.copy(), moments.pairs.T @ square, np.zeros(moments.pairs.shape[1]))
+
+
+def _powers(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
+    """uⁱ for i up to 2p (rows) and each example."""
+    half = (labels - outputs) / 2
+    powers = np.ones((2 * rule.power + 1, len(half)))
+    for i in range(1, len(powers)):
+        np.multiply(powers[i - 1], half if rule.power == 2 else np.abs(half), out=powers[i])
+    return powers
+
+
+def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
+    """A sum over all patterns of the units' signs."""
+    teacher, batches, p = Teacher.of(problem), Batches(problem), rule.power
+    K, M = problem.student.units, problem.teacher.units
+    is_polynomial = p == 2 and not (problem.teacher.is_hard or problem.student.is_hard)
+    degrees = (6, 3) if is_polynomial else (MOST_SIGNS, MOST_SIGNS)
+    tables: dict[bytes, tuple[Floats, Floats]] = {}
+
+    def moments(state: State) -> Moments:
+        weights = teacher.stacked(state)
+        units, mapping, sources = distinct_directions(weights)
+        if (key := mapping.tobytes() + state.v.tobytes()) not in tables:
+            tables.clear()
+            examples = batches.observe(pattern_fields(mapping), state.v)
+            powers = _powers(rule, examples.outputs, examples.labels)
+            tables[key] = powers, powers[:, None] * examples.responses[:, :K].T
+        powers, steps = tables[key]
+        chances = pattern_probabilities(units[None], degrees[0])[0]
+        gains = np.zeros((p + 1, K, M + K))
+        gains[..., sources] = steps[: p + 1] @ pattern_pulls(units, degrees[1]).T
+        gains[..., sources] /= (units * weights[sources]).sum(axis=1)
+        return Moments(powers @ chances, steps @ (steps[0] * chances).T, gains @ state.basis())
+
+    return moments
+
+
+def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
+    """The hidden instance is a polynomial in error functions, and odd powers of h average to 0."""
+    teacher, K, M = Teacher.of(problem), problem.student.units, problem.teacher.units
+    work, students = plan(M + K, 6, repeats=True), range(M, M + K)
+    both = np.array(list(itertools.product(students, students)))
+    expansions = {}  # of h^i: its terms' factors, their multiplicities, and their places
+    for i in (0, 2, 4):
+        terms = list(itertools.combinations_with_replacement(range(M + K), i))
+        ways = [math.factorial(i) / math.prod(map(math.factorial, Counter(t).values())) for t in terms]
+        factors = np.array(terms, np.int64).reshape(len(terms), i)
+        with_pair = np.concatenate([np.tile(factors, (K * K, 1, 1)), both[:, None].repeat(len(terms), 1)], 2)
+        expansions[i] = factors, np.array(ways), work.places(factors), work.places(with_pair)
+
+    def moments(state: State) -> Moments:
+        weights = teacher.stacked(state)
+        c, norms = np.concatenate([problem.teacher.readout, -state.v]) / 2, np.linalg.norm(weights, axis=1)
+        widths = np.hypot(1, norms)
+        scaled = weights / widths[:, None]
+        products = sign_moments(scaled @ scaled.T, work, widths**-2)
+        plain, pairs = np.zeros(5), np.zeros((5, K, K))
+        for i, (factors, ways, alone, with_pair) in expansions.items():
+            coefficients = ways * c[factors].prod(axis=1)
+            plain[i], pairs[i].flat = products[alone] @ coefficients, products[with_pair] @ coefficients
+
+        # Stein's lemma. The slope g′(z_j) is a Gaussian factor, which shrinks direction j.
+        units = weights / np.where(norms, norms, np.inf)[:, None]
+        along = (units @ weights.T)[:, :, None] * units[:, None]
+        across = (weights - along) * (1 - np.eye(M + K))[:, :, None]
+        given = erf_products(Geometry.of_vectors(across + along / widths[:, None, None]))
+        with_h, slopes = given @ c, np.sqrt(2 / np.pi) / widths
+        gains = np.zeros((3, K, M + K))
+        gains[0, :, M:] = np.diag(slopes[M:])
+        gains[2] = 2 * with_h[:, M:].T * c * slopes + gains[0] * (with_h @ c)
+        return Moments(plain, pairs, gains @ state.basis())
+
+    return moments
+
+
+def ar_hebb_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
+    """Exact averages where the moments have them, and else moments from weighted examples."""
+    teacher, student = problem.teacher, problem.student
+    size, is_clean = teacher.units + student.units, not (teacher.noise or teacher.flip)
+    kind = student.activation if is_clean and student.activation == teacher.activation else None
+    is_soft = not (teacher.is_hard or student.is_hard)
+    if kind == "sign" and size <= MOST_SIGNS:
+        moments = _sign_moments(problem, rule)
+    elif kind == "erf" and rule.power == 2 and is_soft and size <= _MOST_ERF_UNITS:
+        moments = _erf_moments(problem)
+    else:
+        return _sampled_method(problem, rule, effort)
+    return Method("exact", lambda time, state: _averages(rule, moments(state)), 1e-10, 1e-5)
+
+
+def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
+    teacher, K = Teacher.of(problem), problem.student.units
+    sampler = Sampler(problem, symmetries(problem), levels=[0.0])
+
+    def averager(lines: Lines, scrambling: int) -> Callable[[float, State], Averages]:
+        def averages(time: float, state: State) -> Averages:
+            weights = teacher.stacked(state)
+            sample = sampler.sample(lines, weights, state.v)
+            _, responses, outputs, labels = sample.examples
+            powers, activities = _powers(rule, outputs, labels) * sample.weights, responses[:, :K]
+            steps = powers[:, None] * activities.T
+            pulls = pull_of(steps[: rule.power + 1].swapaxes(1, 2), sample, teacher, weights)
+            return _averages(rule, Moments(powers.sum(axis=1), steps @ activities, pulls))
+
+        return averages
+
+    return sampled_method("general", sampler, 0, effort, averager)

@@ -1,0 +1,1 @@
+"""The general method: averages of any rule, from its own functions on weighted examples."""
