@@ -66,3 +66,19 @@ def sgd_problem(case):
     student = tl.Committee(case["K"], case["activation"], case.get("v", 1))
     Q, R = (case["Q0"], case["R0"]) if "Q0" in case else (case["Q"], case["R"])
     return tl.Problem(teacher, student, rule, tl.Overlaps(Q, R, case["T"]), error_scale=0.5)
+
+
+def assert_agrees_with_simulation(problem, times=(0.5, 3.0), size=20_000, runs=30, effort=1):
+    """Within 5 standard errors plus the theory's uncertainty, which a clock 10% fast is not."""
+    simulated = tl.simulate(problem, times=times, size=size, runs=runs, rng=0)
+
+    def misses(theory):
+        for name in ("error", "Q", "R", "output_weights"):
+            table = tl.compare(theory, simulated, name)
+            allowed = 5 * table.standard_error + theory.get(f"{name}_uncertainty", 0) + 1e-12
+            yield bool((abs(table["mean"] - table.theory) > allowed).any())
+
+    late = [1.1 * time for time in times]
+    theory = tl.solve(problem, times=sorted([*times, *late]), effort=effort)
+    assert not any(misses(theory.sel(time=list(times))))
+    assert any(misses(theory.sel(time=late).assign_coords(time=list(times))))

@@ -121,6 +121,11 @@ def test_another_experiments_results_are_not_overwritten(run, folder):
     assert sorted(contents(folder)) == ["curves.pdf", "curves.png", "simulation.nc"]
 
 
+def test_the_overlaps_are_drawn_on_request(run, folder):
+    assert run(SMALL, "--overlaps").exit_code == 0
+    assert imread(folder / "overlaps.png").shape[0] > imread(folder / "curves.png").shape[0]
+
+
 def test_an_unseeded_file_repeats_its_own_runs(run, folder):
     text = SMALL.replace("rng = 0", "").replace("R = 0", "")
     assert run(text).exit_code == 0

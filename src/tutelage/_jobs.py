@@ -58,19 +58,29 @@ def solve(
         FlowError: If the flow cannot be followed to the end. It carries the part before.
     """
     _require_problem(problem)
-    options = theory.Solution(until=until, times=times, size=size, runs=runs, rng=rng, method=method, effort=effort)
+    options = theory.Solution(
+        until=until, times=times, size=size, runs=runs, rng=rng, method=method, effort=effort
+    )
     return theory.solve(problem, options, progress)
 
 
 def drift(
-    problem: Problem, *, size: int | None = None, runs: int = 1, rng: Randomness = None, method: str = "auto", effort: int = 1
+    problem: Problem,
+    *,
+    size: int | None = None,
+    runs: int = 1,
+    rng: Randomness = None,
+    method: str = "auto",
+    effort: int = 1,
 ) -> xr.Dataset:
     """The right-hand side of the theory at the start: `error`, `dQ`, `dR` and `d_output_weights`.
 
     The arguments are those of `solve`.
     """
     _require_problem(problem)
-    return theory.drift(problem, theory.Theory(size=size, runs=runs, rng=rng, method=method, effort=effort))
+    return theory.drift(
+        problem, theory.Theory(size=size, runs=runs, rng=rng, method=method, effort=effort)
+    )
 
 
 def simulate(

@@ -58,6 +58,7 @@ def run(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another experiment's results there.")
     ] = False,
+    overlaps: Annotated[bool, typer.Option("--overlaps", help="Draw Q and R too.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
 ) -> None:
     """Solve and simulate an experiment, and draw the two together.
@@ -66,7 +67,9 @@ def run(
     and with 1 if the theory stops short or the machine fails.
     """
     try:
-        outcome = tl.run_experiment(file, out, overwrite=overwrite, progress=not quiet)
+        outcome = tl.run_experiment(
+            file, out, overwrite=overwrite, overlaps=overlaps, progress=not quiet
+        )
     except tl.InputError as error:
         _fail(error, 2)
     except MemoryError:

@@ -15,7 +15,7 @@ from tutelage._committee.compiled_rule import (
 )
 from tutelage._committee.problem import Problem
 from tutelage._core.errors import RuleError
-from tutelage._numerics.arrays import Floats, Integers
+from tutelage._numerics.arrays import Floats, Integers, Workspace
 from tutelage._numerics.jit import Namespace, named
 
 
@@ -63,12 +63,14 @@ class Batches:
     def __init__(self, problem: Problem) -> None:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
-        self.parameters = parameter_values(problem.rule)
+        self.parameters, self.room = parameter_values(problem.rule), Workspace()
         self._observe, self._judge, self._tally = _kernels(operations(problem))
 
-    def observe(self, fields: Floats, output_weights: Floats) -> Examples:
+    def observe(
+        self, fields: Floats, output_weights: Floats, room: Workspace | None = None
+    ) -> Examples:
         """Both networks' responses to fields laid out as in `Examples`."""
-        examples = Examples.of(fields, self.units)
+        examples = Examples.of(fields, self.units, room)
         self._observe(examples, np.concatenate([self.teacher_readout, output_weights]))
         return examples
 
@@ -82,8 +84,13 @@ class Batches:
         return self._call(self._judge, *own, others, rows, positions, self.parameters)
 
     def tally(self, examples: Examples, weights: Floats, cases: Cases, time: float) -> Tally:
-        """The immediate and the delayed step together."""
-        return Tally(*self._call(self._tally, examples, weights, cases, time, self.parameters))
+        """The immediate and the delayed step together. The next tally reuses the arrays."""
+        K, count, room = self.units, len(weights), self.room
+        tally = Tally(
+            room("steps", count, K), room("squares", count), np.zeros((K, K)), np.zeros(K)
+        )
+        self._call(self._tally, examples, weights, cases, time, self.parameters, tally)
+        return tally
 
     def _call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         with explained_compilation(self.rule):
@@ -124,15 +131,26 @@ def _kernels(rule: Namespace) -> list[Any]:
         return feedbacks
 
     def tally(
-        examples: Examples, weights: Floats, cases: Cases, time: float, parameters: Floats
-    ) -> tuple[Floats, Floats, Floats, Floats]:
+        examples: Examples,
+        weights: Floats,
+        cases: Cases,
+        time: float,
+        parameters: Floats,
+        out: Tally,
+    ) -> None:
         K = rule.student_units
-        steps, squares = np.zeros((len(weights), K)), np.zeros(len(weights))
-        noise, output, F = np.zeros((K, K)), np.zeros(K), np.empty(K)
+        (steps, squares, noise, output), F = out, np.empty(K)
         groups, starts, feedbacks, positions, chances = cases
         for row in range(len(weights)):
+            squares[row] = 0.0
+            for k in range(K):
+                steps[row, k] = 0.0
             for case in range(starts[groups[row]], starts[groups[row] + 1]):
-                weight, feedback, now = weights[row] * chances[case], feedbacks[case], positions[case]
+                weight, feedback, now = (
+                    weights[row] * chances[case],
+                    feedbacks[case],
+                    positions[case],
+                )
                 for k in range(K):
                     F[k] = rule.immediate(examples, row, k, np.nan, now, time, parameters)
                     F[k] += rule.step(examples, row, k, feedback, now, time, parameters)
@@ -143,7 +161,6 @@ def _kernels(rule: Namespace) -> list[Any]:
                 for k in range(K):
                     for j in range(K):
                         noise[k, j] += weight * F[k] * F[j]
-        return steps, squares, noise, output
 
     kernels: list[Callable[..., Any]] = [observe, judge, tally]
     jit = numba.njit(cache=rule.cacheable, nogil=True)

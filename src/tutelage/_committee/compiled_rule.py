@@ -17,7 +17,7 @@ from tutelage._committee.rule import Rule, Unit, parameters_of
 from tutelage._committee.user_code import compile_with_helpers
 from tutelage._committee.user_rule import UserRule, hash_of
 from tutelage._core.errors import RuleError
-from tutelage._numerics.arrays import Floats
+from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.intrinsics import take
 from tutelage._numerics.jit import Namespace, named
 
@@ -40,10 +40,11 @@ class Examples(NamedTuple):
     labels: Floats
 
     @classmethod
-    def of(cls, fields: Floats, student_units: int) -> "Examples":
+    def of(cls, fields: Floats, student_units: int, room: Workspace | None = None) -> "Examples":
         """Room for the responses to these fields."""
-        count = len(fields)
-        return cls(fields, np.empty((count, 2 * student_units)), np.empty(count), np.empty(count))
+        count, room = len(fields), room or Workspace()
+        responses = room("responses", count, 2 * student_units)
+        return cls(fields, responses, room("outputs", count), room("labels", count))
 
 
 def parameter_values(rule: Rule) -> Floats:

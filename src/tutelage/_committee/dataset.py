@@ -40,7 +40,9 @@ def labelled(
     T = problem.start.teacher_overlaps(problem.teacher)
     variables["T"] = (("teacher_unit", "other_teacher_unit"), T)
     own, units = xr.Coordinates(leading), _units(problem.student.units, problem.teacher.units)
-    coordinates = xr.Coordinates({**own.variables, **units.variables}, {**own.xindexes, **units.xindexes})
+    coordinates = xr.Coordinates(
+        {**own.variables, **units.variables}, {**own.xindexes, **units.xindexes}
+    )
     return xr.Dataset({**variables, **others}, coordinates, attributes)
 
 

@@ -45,6 +45,8 @@ def hard_mean_square(problem: Problem, scrambling: int) -> Callable[[Floats, Flo
 
     def sampled(weights: Floats, output_weights: Floats) -> float:
         sample = sampler.sample(lines, weights, output_weights)
-        return float(sample.weights @ (sample.examples.outputs - sample.examples.labels) ** 2)
+        return float(
+            sample.points.weights @ (sample.examples.outputs - sample.examples.labels) ** 2
+        )
 
     return sampled

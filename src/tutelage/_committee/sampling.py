@@ -11,20 +11,37 @@ from tutelage._committee.activations import ACTIVATIONS
 from tutelage._committee.batches import Batches
 from tutelage._committee.compiled_rule import Examples
 from tutelage._committee.problem import Problem
-from tutelage._numerics.arrays import Floats, Integers
+from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.jit import Namespace, kernel
-from tutelage._numerics.lines import FAR, Lines, points_on_lines
+from tutelage._numerics.lines import (
+    FAR,
+    Lines,
+    Points,
+    first_moments,
+    place_points,
+    transform_origins,
+)
 
 _FULLY_SYMMETRIC_UNITS = 4
 
 
 class Sample(NamedTuple):
-    """Examples with their weights, their unit Gaussian coordinates, and the line that each is on."""
+    """Weighted examples, which last until the sampler's next sample.
+
+    Attributes:
+        bases: For each copy of the lines, the map from their coordinates to the unit Gaussian
+            coordinates of the stacked weights.
+    """
 
     examples: Examples
-    weights: Floats
-    points: Floats
-    lines: Integers
+    points: Points
+    origins: Floats
+    bases: Floats
+
+    def correlate(self, amounts: Floats) -> Floats:
+        """For each column of weighted amounts, its sum with the unit Gaussian coordinates."""
+        sums = first_moments(self.origins, self.points, amounts, len(self.bases))
+        return (sums @ self.bases.swapaxes(1, 2)).sum(axis=0)
 
 
 def dimensions(problem: Problem) -> int:
@@ -35,13 +52,14 @@ def dimensions(problem: Problem) -> int:
 def symmetries(problem: Problem) -> Floats:
     """Orthogonal maps, a copy of the lines for each, that keep the lines from favouring a unit.
 
-    They permute the student units' own directions, so the sampling error cannot tell two equal units
-    apart and end a plateau. Past four units, that takes too many copies and only rotations are used.
-    They also reverse those directions, so that a pull out of the teacher's span vanishes with P.
+    They permute the student units' own directions, so the sampling error cannot tell two equal
+    units apart and end a plateau. Past four units that takes too many copies, and only cyclic
+    shifts are used. They also reverse those directions, so that a pull out of the teacher's span
+    vanishes with P.
     """
     K, M = problem.student.units, problem.teacher.units
-    rotations = (np.roll(np.arange(K), shift) for shift in range(K))
-    orders = itertools.permutations(range(K)) if K <= _FULLY_SYMMETRIC_UNITS else rotations
+    shifts = (tuple((k + shift) % K for k in range(K)) for shift in range(K))
+    orders = itertools.permutations(range(K)) if K <= _FULLY_SYMMETRIC_UNITS else shifts
     blocks = [sign * np.eye(K)[list(order)] for order in orders for sign in (1, -1)]
     maps = np.tile(np.eye(dimensions(problem)), (len(blocks), 1, 1))
     maps[:, M : M + K, M : M + K] = blocks
@@ -61,6 +79,7 @@ class Sampler:
         teacher, student = problem.teacher, problem.student
         self.sides = [(teacher, range(teacher.units))]
         self.sides.append((student, range(teacher.units, teacher.units + student.units)))
+        self.room = Workspace()
         self.use_levels(levels)
 
     def use_levels(self, levels: Sequence[float]) -> None:
@@ -73,7 +92,7 @@ class Sampler:
             # A rule with an edge at 0 is likely to look at the signs of output and label.
             if network.activation != "sign" and (network.is_hard or 0 in levels):
                 self.voters.append(side)
-        self.edges = np.array(sorted(edges)).reshape(-1, 2)
+        self.edges = sorted(edges)
 
     @property
     def points_per_line(self) -> int:
@@ -98,33 +117,42 @@ class Sampler:
         normals[:, 0] += 1
         normals /= np.sqrt(np.maximum(normals[:, :1], 1e-300))
         bases = self.maps - self.maps @ normals[:, :, None] * normals[:, None, :]
-        origins = (lines.origins @ bases[:, :, 1:].swapaxes(1, 2)).reshape(-1, len(direction))
+        matrices, room = factor @ bases, self.room
+        starts = room("starts", len(factor), len(bases) * len(lines.weights))
+        transform_origins(lines.origins, matrices, starts)
+        starts[-1], slopes = 1, matrices[0, :, 0].copy()
+        cuts = self._cuts(starts, slopes, readout)
 
-        cuts = self._cuts(factor @ origins.T, factor @ direction, readout)
-        shares = lines.weights / len(self.maps)
-        points, masses, entries = points_on_lines(origins, direction, cuts, shares, lines.offsets)
-        masses /= masses.sum()
-        fields = points @ factor.T
-        fields[:, -1] = 1
-        if teacher.flip:
-            points, fields, entries = (np.concatenate([x, x]) for x in (points, fields, entries))
-            fields[len(masses) :, -1] = -1
-            masses = np.outer([1 - teacher.flip, teacher.flip], masses).ravel()
-        return Sample(self.batches.observe(fields, output_weights), masses, points, entries)
+        most = self.points_per_line * len(lines.weights)
+        fields = room("fields", most, len(factor))
+        indices = (room(name, most, dtype=np.int64) for name in ("copies", "lines"))
+        points = Points(room("weights", most), room("along", most), *indices)
+        count = place_points(lines.weights, lines.offsets, cuts, starts, slopes, points, fields)
+        points.weights[:count] /= points.weights[:count].sum()
+        if teacher.flip:  # Every example comes twice, with both labels.
+            for array in (fields, *points):
+                array[count : 2 * count] = array[:count]
+            fields[count : 2 * count, -1] = -1
+            points.weights[:count] *= 1 - teacher.flip
+            points.weights[count : 2 * count] *= teacher.flip
+            count *= 2
+        examples = self.batches.observe(fields[:count], output_weights, room)
+        return Sample(
+            examples, Points._make(array[:count] for array in points), lines.origins, bases
+        )
 
     def _cuts(self, fields: Floats, slopes: Floats, readout: Floats) -> Floats:
         """Where each line meets each edge, from the fields (rows) at the lines' origins."""
-        if self.problem.teacher.is_sign_unit:
-            fields[0] += fields[-2]
-        rows, levels = self.edges[:, 0].astype(int), self.edges[:, 1:]
-        cuts = np.empty((len(rows) + len(self.voters), fields.shape[1]))
-        cuts[: len(rows)] = (levels - fields[rows]) / np.where(slopes, slopes, 1e-200)[rows, None]
-        for side, row in zip(self.voters, cuts[len(rows) :], strict=True):
+        cuts = self.room("cuts", len(self.edges) + len(self.voters), fields.shape[1])
+        for (row, level), out in zip(self.edges, cuts, strict=False):
+            np.subtract(level, fields[row], out)
+            if row == 0 and self.problem.teacher.is_sign_unit:
+                out -= fields[-2]
+            out /= slopes[row] or 1e-200
+        for side, row in zip(self.voters, cuts[len(self.edges) :], strict=True):
             network, units = self.sides[side]
-            own, noise = slice(units.start, units.stop), fields[-2 + side]  # A student's is 0.
+            own, noise = slice(units.start, units.stop), fields[-2] * (side == 0)
             _crossings(network.activation)(fields[own], slopes[own], readout[own], noise, row)
-        cuts = np.ascontiguousarray(cuts.T)
-        cuts.sort(axis=1)
         return cuts
 
 
@@ -142,7 +170,9 @@ def _direction(weights: Floats, readout: Floats, size: int) -> Floats:
 def _crossings(activation: str) -> Callable[..., None]:
     unit = Namespace(activation, evaluate=ACTIVATIONS[activation].evaluate)
 
-    def crossings(fields: Floats, slopes: Floats, weights: Floats, noise: Floats, out: Floats) -> None:
+    def crossings(
+        fields: Floats, slopes: Floats, weights: Floats, noise: Floats, out: Floats
+    ) -> None:
         """A zero of the votes on each line, by Newton's method inside a bracket, or else FAR."""
         for line in range(len(out)):
             t, left, right, left_votes = -FAR, -FAR, FAR, 0.0

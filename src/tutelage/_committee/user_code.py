@@ -11,12 +11,19 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import overload
 
 from tutelage._core.errors import RuleError
 from tutelage._numerics.jit import Namespace, digest, named
 
 # Numba brings its own versions of these libraries' functions.
 _LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names} - {"__main__", "test"}
+
+
+@overload(float)
+def _float_of_a_comparison(value):  # type: ignore[no-untyped-def]  # Numba compares signatures.
+    """Rules often say float(s == t), which Numba alone refuses."""
+    return (lambda value: 1.0 if value else 0.0) if value == numba.boolean else None
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -12,7 +12,7 @@ from tutelage._experiment.file import Experiment
 
 RESULT_FILES = {"solve": "theory.nc", "simulate": "simulation.nc"}
 PARTIAL_THEORY = "theory_partial.nc"
-FIGURES = ["curves.png", "curves.pdf"]
+FIGURES = [f"{name}.{kind}" for name in ("curves", "overlaps") for kind in ("png", "pdf")]
 ALL_FILES = [*RESULT_FILES.values(), PARTIAL_THEORY, *FIGURES]
 
 

@@ -41,6 +41,7 @@ def run_experiment(
     out: str | os.PathLike[str] | None = None,
     *,
     overwrite: bool = False,
+    overlaps: bool = False,
     progress: bool | None = None,
 ) -> Outcome:
     """Do what `tutelage run` does: run a TOML file's jobs, and write their results and figure.
@@ -49,6 +50,7 @@ def run_experiment(
         file: The experiment file.
         out: The folder for the results. The default is `results/<the file's stem>`.
         overwrite: Whether to replace the results of a different experiment in that folder.
+        overlaps: Whether to draw the order parameters too.
         progress: Whether to show the simulation's bar, as in `simulate`.
     """
     path = Path(file).expanduser()
@@ -79,21 +81,26 @@ def run_experiment(
         folders.earlier_seed(folder, experiment)  # Another run may have written there meanwhile.
     for name, result in results.items():
         save(result, folder / name)
-    for name in set(folders.ALL_FILES) - results.keys():
+    for name in set(folders.ALL_FILES if overwrite else [folders.PARTIAL_THEORY]) - results.keys():
         (folder / name).unlink(missing_ok=True)
-    figures = _write_figure(list(results.values()), folder)
+    figures = _write_figure(list(results.values()), ["error"], folder / "curves")
+    if overlaps:
+        variables = ["Q", "R"] + ["output_weights"] * bool(
+            experiment.problem.rule.parts().output_step
+        )
+        figures += _write_figure(list(results.values()), variables, folder / "overlaps")
     files = [folder / name for name in results] + figures
     return Outcome(list(results.values()), files, folders.PARTIAL_THEORY not in results)
 
 
-def _write_figure(results: list[xr.Dataset], folder: Path) -> list[Path]:
-    figure = Figure(figsize=PANEL_SIZE, layout="constrained")
-    ax = plot(*results, ax=figure.add_subplot())
-    title = rule_text(provenance(results[0])["problem"]).replace(
-        " = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
-    )
-    ax.set_title(literal(textwrap.fill(title, 76)), fontsize="small", loc="left", color="0.3")
-    paths = [folder / name for name in folders.FIGURES]
+def _write_figure(results: list[xr.Dataset], variables: list[str], stem: Path) -> list[Path]:
+    width, height = PANEL_SIZE
+    figure = Figure(figsize=(width, height * (0.3 + 0.7 * len(variables))), layout="constrained")
+    for place, variable in enumerate(variables, 1):
+        plot(*results, variable=variable, ax=figure.add_subplot(len(variables), 1, place))
+    title = rule_text(provenance(results[0])["problem"]).replace(" = ", "\xa0=\xa0")  # unbroken
+    figure.axes[0].set_title(literal(textwrap.fill(title, 76)), fontsize=8, loc="left", color="0.3")
+    paths = [stem.with_suffix(suffix) for suffix in (".png", ".pdf")]
     for path in paths:
         figure.savefig(content := io.BytesIO(), format=path.suffix[1:], dpi=300)
         write_atomically(path, content.getbuffer())

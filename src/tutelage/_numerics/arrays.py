@@ -1,6 +1,7 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and arrays that are used again."""
 
-from typing import TypeAlias
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,4 +9,19 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Words: TypeAlias = NDArray[np.uint64]
-Bytes: TypeAlias = NDArray[np.uint8]
+
+
+class Workspace:
+    """Named arrays that are handed out again, with their old content.
+
+    The system clears a fresh large array page by page, which takes longer than filling it.
+    """
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, NDArray[Any]] = {}
+
+    def __call__(self, name: str, *shape: int, dtype: type = float) -> NDArray[Any]:
+        size = math.prod(shape)
+        if name not in self._arrays or len(self._arrays[name]) < size:
+            self._arrays[name] = np.empty(size, dtype)
+        return self._arrays[name][:size].reshape(shape)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._numerics.jit import compiled
+from tutelage._numerics.jit import compiled, kernel
 
 # Points come from densities wider than the Gaussian, and are reweighted. So the weighted integrand
 # vanishes in the tails, where Sobol points converge slowly. Along a line the density is logistic.
@@ -26,7 +26,7 @@ class Lines(NamedTuple):
     """Lines along the first axis.
 
     Attributes:
-        origins: Each line's other coordinates.
+        origins: Each line's (column's) other coordinates.
         weights: Each line's weight. They sum to 1.
         offsets: Where in each of its pieces a line has its point, from 0 to 1.
         spare: Further uniform coordinates of the same Sobol points.
@@ -49,33 +49,85 @@ def sobol_lines(count: int, dimensions: int, spare: int, scrambling: int) -> Lin
     origins = (1 + 0.6 / dimensions) * gaussian  # With many dimensions, uneven weights cost more.
     logs = (gaussian**2 - origins**2).sum(axis=1) / 2
     weights = np.exp(logs - logs.max())
-    return Lines(origins, weights / weights.sum(), points[:, 0].copy(), points[:, dimensions:])
+    return Lines(
+        origins.T.copy(), weights / weights.sum(), points[:, 0].copy(), points[:, dimensions:]
+    )
+
+
+@kernel
+def transform_origins(origins: Floats, matrices: Floats, out: Floats) -> None:
+    """Each matrix times each line's origin. A column of `out` is one copy of one line."""
+    count = origins.shape[1]
+    for copy in range(len(matrices)):
+        for row in range(len(out)):
+            values = out[row, copy * count : (copy + 1) * count]
+            for line in range(count):
+                values[line] = 0.0
+            for axis in range(len(origins)):
+                entry = matrices[copy, row, axis + 1]
+                for line in range(count):
+                    values[line] += entry * origins[axis, line]
+
+
+class Points(NamedTuple):
+    """Points on copies of the lines: their weights, their first coordinate, copy and line."""
+
+    weights: Floats
+    along: Floats
+    copies: Integers
+    lines: Integers
+
+
+@kernel
+def place_points(
+    weights: Floats,
+    offsets: Floats,
+    cuts: Floats,
+    starts: Floats,
+    slopes: Floats,
+    points: Points,
+    values: Floats,
+) -> int:
+    """Put a point on each piece of each line, and return their number. Weights are not normalised.
+
+    `cuts` (cut, column) and `starts` (function, column) have a column for each copy of each line.
+    `values` (point, function) receives the linear functions with those starts and slopes.
+    """
+    count = 0
+    for copy in range(starts.shape[1] // len(weights)):
+        for line in range(len(weights)):
+            column, below = copy * len(weights) + line, 0.0
+            for piece in range(len(cuts) + 1):
+                cut = FAR
+                for other in range(piece, len(cuts)):  # Bring the next cut to the front.
+                    one, two = cuts[piece, column], cuts[other, column]
+                    cut = min(one, two)
+                    cuts[other, column], cuts[piece, column] = max(one, two), cut
+                if cut <= -FAR:
+                    continue
+                above = 1 / (1 + math.exp(-cut / _SCALE)) if cut < FAR else 1.0
+                u = below + (above - below) * offsets[line]
+                if below < u < above:
+                    t = _SCALE * math.log(u / (1 - u))
+                    density = math.exp(-t * t / 2) / (u * (1 - u))
+                    points.weights[count] = weights[line] * (above - below) * density
+                    points.along[count], points.copies[count], points.lines[count] = t, copy, line
+                    for row in range(len(slopes)):
+                        values[count, row] = starts[row, column] + t * slopes[row]
+                    count += 1
+                below = above
+    return count
 
 
 @compiled
-def points_on_lines(
-    origins: Floats, direction: Floats, cuts: Floats, weights: Floats, offsets: Floats
-) -> tuple[Floats, Floats, Integers]:
-    """The points origin + t · direction, one for each piece between a line's sorted cuts in t.
-
-    `weights` and `offsets` repeat if there are more lines than they have entries. Returns the points,
-    their weights, and the entry that each used.
-    """
-    most = len(origins) * (cuts.shape[1] + 1)
-    points, masses = np.empty((most, len(direction))), np.empty(most)
-    entries, count = np.empty(most, np.int64), 0
-    for line in range(len(origins)):
-        entry, below = line % len(weights), 0.0
-        for piece in range(cuts.shape[1] + 1):
-            cut = cuts[line, piece] if piece < cuts.shape[1] else FAR
-            above = below if cut <= -FAR else 1 / (1 + math.exp(-cut / _SCALE)) if cut < FAR else 1.0
-            u = below + (above - below) * offsets[entry]
-            if below < u < above:
-                t = _SCALE * math.log(u / (1 - u))
-                density = math.exp(-t * t / 2) * _SCALE / (math.sqrt(2 * math.pi) * u * (1 - u))
-                masses[count], entries[count] = weights[entry] * (above - below) * density, entry
-                for i in range(len(direction)):
-                    points[count, i] = origins[line, i] + t * direction[i]
-                count += 1
-            below = above
-    return points[:count], masses[:count], entries[:count]
+def first_moments(origins: Floats, points: Points, amounts: Floats, copies: int) -> Floats:
+    """For each copy and each column of `amounts`, the sum of amount times coordinates."""
+    sums = np.zeros((copies, amounts.shape[1], len(origins) + 1))
+    for point in range(len(amounts)):
+        own, line = sums[points.copies[point]], points.lines[point]
+        for column in range(amounts.shape[1]):
+            amount = amounts[point, column]
+            own[column, 0] += amount * points.along[point]
+            for axis in range(len(origins)):
+                own[column, axis + 1] += amount * origins[axis, line]
+    return sums

@@ -64,7 +64,13 @@ class _Stepper:
             self.attempt = origin + elapsed
             return velocity(self.attempt, state)
 
-        self.solver = ode(shifted).set_integrator(
+        def jacobian(elapsed: float, state: Floats) -> Floats:
+            # LSODA's own differences shrink with a coordinate, until they see only rounding.
+            steps = 0.01 * tolerance**0.5 * (np.abs(state) + self.scales)
+            moved = np.array([shifted(elapsed, other) for other in state + np.diag(steps)])
+            return (moved - shifted(elapsed, state)).T / steps
+
+        self.solver = ode(shifted, jacobian).set_integrator(
             "lsoda", rtol=tolerance, atol=tolerance * self.scales, nsteps=_STEPS_PER_LEG
         )
         self.solver.set_initial_value(self.state, 0.0)

@@ -56,7 +56,9 @@ def _probabilities(units: Floats, moments: Floats) -> Floats:
         values[0] = 1
         for i in range(n):  # Pairs come from the angles, which keep digits that correlations lose.
             for j in range(i):
-                values[1 << i | 1 << j] = 1 - 2 / math.pi * angle_between(units[one, i], units[one, j])
+                values[1 << i | 1 << j] = 1 - 2 / math.pi * angle_between(
+                    units[one, i], units[one, j]
+                )
         for i in range(n):
             for start in range(0, 1 << n, 2 << i):
                 for s in range(start, start + (1 << i)):

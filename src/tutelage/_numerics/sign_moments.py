@@ -92,8 +92,8 @@ def sign_moments(covariance: Floats, work: Plan, noise: Floats | None = None) ->
     else:
         lowest, highest = noise.min(), work.base - 1.0
     lo, hi = max(lowest, _RIDGE), 1.5 * highest
-    grid = _grid(4 * math.ceil((12 + 3 * math.log(hi / lo)) / 4))
-    return _integrate(covariance, noise + (lo - lowest), lo, hi, *grid, *work)
+    nodes, weights, running = _grid(4 * math.ceil((12 + 3 * math.log(hi / lo)) / 4))
+    return _integrate(covariance, noise + (lo - lowest), lo, hi, nodes, weights, running, *work)
 
 
 @compiled
@@ -129,7 +129,12 @@ def _integrate(
     gain, gain_slope = np.empty((n, m)), np.empty((n, m))
     free, cursor = np.empty(n, np.int64), 0
     for visit in range(len(visits)):
-        size, p, used, place = visits[visit, 0], visits[visit, 1], visits[visit, 2], visits[visit, 3]
+        size, p, used, place = (
+            visits[visit, 0],
+            visits[visit, 1],
+            visits[visit, 2],
+            visits[visit, 3],
+        )
         count = 0
         for i in range(n):
             free[count] = i

@@ -67,5 +67,3 @@ def arcsin(x: float) -> float:
         polynomial = polynomial * square + coefficient
     angle = root + root * square * polynomial
     return math.copysign(angle if is_small else math.pi / 2 - 2 * angle, x)
-
-

@@ -23,7 +23,7 @@ _AXIS_LABELS = {
 }
 _MARKERS = "os^Dv"
 _MARKERS_PER_CURVE = 28
-_ROUNDING_FLOOR = 1e-15  # of an error that is computed from overlaps
+_ROUNDING_FLOOR = 1e-12  # An error below this is mostly rounding.
 
 
 def plot(
@@ -61,6 +61,8 @@ def plot(
             if is_theory:
                 text = f"{prefix}theory"
                 _draw_theory(ax, array.time.values, curves, style, "" if entry else text)
+                if variable == "error" and "error_uncertainty" in result and len(curves) == 1:
+                    _draw_uncertainty(ax, result, colour, f"{prefix}its uncertainty")
             else:
                 text = prefix + _runs_text(record, curves)
                 style["marker"] = _MARKERS[simulations % len(_MARKERS)]
@@ -133,6 +135,16 @@ def _draw_theory(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any],
     ax.plot(times, curves.T, linewidth=width, zorder=3, **style)[0].set_label(text)
 
 
+def _draw_uncertainty(ax: Axes, theory: xr.Dataset, colour: str, text: str) -> None:
+    """Dotted bounds, wherever they are far enough from the line to be seen."""
+    error, bound = theory.error.values.ravel(), theory.error_uncertainty.values.ravel()
+    bound = np.where(bound > 0.03 * error + _ROUNDING_FLOOR, bound, np.nan)
+    if not np.isnan(bound).all():
+        edges = np.column_stack([error + bound, np.where(bound < error, error - bound, np.nan)])
+        lines = ax.plot(theory.time.values, edges, ":", color=colour, linewidth=0.8)
+        lines[0].set_label(text)
+
+
 def _runs_text(record: dict[str, Any], curves: Floats) -> str:
     size = record["arguments"]["size"]
     exponent = round(np.log10(size))
@@ -181,8 +193,10 @@ def _label_axes(ax: Axes, problems: list[dict[str, Any]], variable: str) -> None
         ax.set_xscale("log", nonpositive="mask")
     if variable == "error" and len(positive) and positive.max() > 10 * positive.min():
         ax.set_yscale("log", nonpositive="clip")
-        if (values[times > 0] < _ROUNDING_FLOOR).any() and positive.max() > 1e3 * _ROUNDING_FLOOR:
-            ax.set_ylim(10 * _ROUNDING_FLOOR, 3 * positive.max())
+        # A slow, smooth fall through the floor is real: the perceptron's theory resolves it.
+        lowest = values[times > 0].min()
+        if lowest < _ROUNDING_FLOOR / 10 < positive.max() / 1e3 and np.ptp(np.log(later)) < 25:
+            ax.set_ylim(_ROUNDING_FLOOR, 3 * positive.max())
     elif len(positive) and np.abs(values).max() > 300:  # norms that grow without bound
         if len(positive) == len(later):
             ax.set_yscale("log", nonpositive="mask")

@@ -21,8 +21,9 @@ from tutelage._committee.hard_error import pattern_fields
 from tutelage._committee.sampling import Sampler, symmetries
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.general.method import pull_of, sampled_method
-from tutelage._numerics.lines import Lines
 from tutelage._numerics.arrays import Floats
+from tutelage._numerics.jit import compiled
+from tutelage._numerics.lines import Lines
 from tutelage._numerics.orthants import (
     MOST_SIGNS,
     distinct_directions,
@@ -71,13 +72,10 @@ def _averages(rule: ARHebb, moments: Moments) -> Averages:
     return Averages(pull.T.copy(), moments.pairs.T @ square, np.zeros(moments.pairs.shape[1]))
 
 
-def _powers(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
-    """uⁱ for i up to 2p (rows) and each example."""
+def _terms(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
+    """u for each example."""
     half = (labels - outputs) / 2
-    powers = np.ones((2 * rule.power + 1, len(half)))
-    for i in range(1, len(powers)):
-        np.multiply(powers[i - 1], half if rule.power == 2 else np.abs(half), out=powers[i])
-    return powers
+    return half if rule.power == 2 else np.abs(half)
 
 
 def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
@@ -94,7 +92,9 @@ def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
         if (key := mapping.tobytes() + state.v.tobytes()) not in tables:
             tables.clear()
             examples = batches.observe(pattern_fields(mapping), state.v)
-            powers = _powers(rule, examples.outputs, examples.labels)
+            powers = (
+                _terms(rule, examples.outputs, examples.labels) ** np.arange(2 * p + 1)[:, None]
+            )
             tables[key] = powers, powers[:, None] * examples.responses[:, :K].T
         powers, steps = tables[key]
         chances = pattern_probabilities(units[None], degrees[0])[0]
@@ -114,21 +114,31 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
     expansions = {}  # of h^i: its terms' factors, their multiplicities, and their places
     for i in (0, 2, 4):
         terms = list(itertools.combinations_with_replacement(range(M + K), i))
-        ways = [math.factorial(i) / math.prod(map(math.factorial, Counter(t).values())) for t in terms]
+        ways = [
+            math.factorial(i) / math.prod(map(math.factorial, Counter(t).values())) for t in terms
+        ]
         factors = np.array(terms, np.int64).reshape(len(terms), i)
-        with_pair = np.concatenate([np.tile(factors, (K * K, 1, 1)), both[:, None].repeat(len(terms), 1)], 2)
+        with_pair = np.concatenate(
+            [np.tile(factors, (K * K, 1, 1)), both[:, None].repeat(len(terms), 1)], 2
+        )
         expansions[i] = factors, np.array(ways), work.places(factors), work.places(with_pair)
 
     def moments(state: State) -> Moments:
         weights = teacher.stacked(state)
-        c, norms = np.concatenate([problem.teacher.readout, -state.v]) / 2, np.linalg.norm(weights, axis=1)
+        c, norms = (
+            np.concatenate([problem.teacher.readout, -state.v]) / 2,
+            np.linalg.norm(weights, axis=1),
+        )
         widths = np.hypot(1, norms)
         scaled = weights / widths[:, None]
         products = sign_moments(scaled @ scaled.T, work, widths**-2)
         plain, pairs = np.zeros(5), np.zeros((5, K, K))
         for i, (factors, ways, alone, with_pair) in expansions.items():
             coefficients = ways * c[factors].prod(axis=1)
-            plain[i], pairs[i].flat = products[alone] @ coefficients, products[with_pair] @ coefficients
+            plain[i], pairs[i].flat = (
+                products[alone] @ coefficients,
+                products[with_pair] @ coefficients,
+            )
 
         # Stein's lemma. The slope g′(z_j) is a Gaussian factor, which shrinks direction j.
         units = weights / np.where(norms, norms, np.inf)[:, None]
@@ -159,6 +169,25 @@ def ar_hebb_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
     return Method("exact", lambda time, state: _averages(rule, moments(state)), 1e-10, 1e-5)
 
 
+@compiled
+def _weigh(u: Floats, responses: Floats, weights: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """`Moments.plain` and `pairs` of weighted examples. Leaves the weighted uⁱ g_k in `steps`."""
+    K = responses.shape[1] // 2
+    p = steps.shape[1] // K - 1
+    plain, pairs = np.zeros(2 * p + 1), np.zeros((2 * p + 1, K, K))
+    for row in range(len(u)):
+        weight = weights[row]
+        for i in range(2 * p + 1):
+            plain[i] += weight
+            for k in range(K):
+                if i <= p:
+                    steps[row, i * K + k] = weight * responses[row, k]
+                for j in range(K):
+                    pairs[i, k, j] += weight * responses[row, k] * responses[row, j]
+            weight *= u[row]
+    return plain, pairs
+
+
 def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
     teacher, K = Teacher.of(problem), problem.student.units
     sampler = Sampler(problem, symmetries(problem), levels=[0.0])
@@ -168,10 +197,12 @@ def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
             weights = teacher.stacked(state)
             sample = sampler.sample(lines, weights, state.v)
             _, responses, outputs, labels = sample.examples
-            powers, activities = _powers(rule, outputs, labels) * sample.weights, responses[:, :K]
-            steps = powers[:, None] * activities.T
-            pulls = pull_of(steps[: rule.power + 1].swapaxes(1, 2), sample, teacher, weights)
-            return _averages(rule, Moments(powers.sum(axis=1), steps @ activities, pulls))
+            steps = sampler.room("steps", len(labels), (rule.power + 1) * K)
+            plain, pairs = _weigh(
+                _terms(rule, outputs, labels), responses, sample.points.weights, steps
+            )
+            pulls = pull_of(steps, sample, teacher, weights).reshape(rule.power + 1, K, -1)
+            return _averages(rule, Moments(plain, pairs, pulls))
 
         return averages
 

@@ -82,7 +82,10 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
         vector.take(classes, out=entries, mode="clip")
         averages = method.averages(time, state)
         rates = np.zeros(len(vector))
-        if not _rates(entries, *averages, decay, output_decay, classes, shares, rates) < LARGEST_OVERLAP:
+        if (
+            not _rates(entries, *averages, decay, output_decay, classes, shares, rates)
+            < LARGEST_OVERLAP
+        ):
             raise Obstacle("the weights diverge. A lower learning rate may help.")
         return rates
 

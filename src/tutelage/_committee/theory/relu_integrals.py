@@ -1,7 +1,7 @@
 """SGD's Gaussian integrals for ReLU units, the four-field term included.
 
-That term sums E[z_a z_b Θ_k Θ_j Θ_a Θ_b]. For the set S of the distinct fields among the four, all of
-variance 1, Stein's lemma twice gives
+That term sums E[z_a z_b Θ_k Θ_j Θ_a Θ_b]. For the set S of the distinct fields among the four, all
+of variance 1, Stein's lemma twice gives
 
     E[z_a z_b 1_S] = ρ_ab P(S) + Σ_{i<l∈S} β_ab,il P(S − il | z_i = z_l = 0) / (2π sin θ_il)
     β_ab,il = ρ_ai ρ_bl + ρ_al ρ_bi − ρ_il (ρ_ai ρ_bi + ρ_al ρ_bl)
@@ -9,8 +9,8 @@ variance 1, Stein's lemma twice gives
 Only P(S) for four fields needs a quadrature: Plackett's identity along the covariance C + t I.
 
 Near perfect learning these terms cancel, so each must be right to rounding although the vectors are
-nearly parallel. That is why everything comes from the vectors, and not from their correlations as in
-the general `sign_moments`.
+nearly parallel. That is why everything comes from the vectors, and not from their correlations as
+in the general `sign_moments`.
 """
 
 import math
@@ -25,6 +25,7 @@ from tutelage._numerics.vectors import angle_between, dot, normalise, residual
 MOST_RELU_UNITS = 48
 # Each vector gets a direction of its own, so that no three are ever exactly in one plane.
 _PRIVATE = 1e-8
+_PARALLEL = 1e-9
 # The trapezoid rule in ln t, whose error is exp(−2π²/step).
 _STEP = 0.56
 _NODES = np.exp(np.arange(-50, 18, _STEP))
@@ -33,19 +34,30 @@ _NODES = np.exp(np.arange(-50, 18, _STEP))
 def relu_integrals(weights: Floats, c: Floats, K: int) -> tuple[Floats, Floats, Floats, Floats]:
     """The `Integrals` of `sgd_averages`, for the stacked weights."""
     norms = np.linalg.norm(weights, axis=1) + 1e-150
-    units = np.hstack([weights / norms[:, None], _PRIVATE * np.eye(len(c))])
-    angles, faces, quartets = _geometry(units)
-    sines, cosines, sizes = np.sin(angles), np.cos(angles), c * norms
+    units, sizes = weights / norms[:, None], c * norms
+    distances = np.linalg.norm(units[:, None] - units, axis=2)
+    angles = 2 * np.arctan2(distances, np.linalg.norm(units[:, None] + units, axis=2))
+    sines, cosines = np.sin(angles), np.cos(angles)
     slopes = (np.pi - angles[-K:]) / (2 * np.pi)
     curvature = sines[-K:] @ sizes / (2 * np.pi * norms[-K:])
     products = (sines[-K:] / (2 * np.pi) + slopes * cosines[-K:]) @ sizes * norms[-K:]
-    return slopes, curvature, products, _fourth(angles, cosines, sines, faces, quartets, sizes, K)
+
+    # Parallel units are merged, since the direction of their difference would be all rounding.
+    distinct, places = np.unique(np.argmax(distances < _PARALLEL, axis=1), return_inverse=True)
+    vectors = np.hstack([units[distinct], _PRIVATE * np.eye(len(distinct))])
+    students = places[-K:] - places[-K:].min()
+    fourth = _fourth(
+        *_geometry(vectors), np.bincount(places, sizes), len(distinct) - places[-K:].min()
+    )
+    return slopes, curvature, products, fourth[students[:, None], students]
 
 
 @compiled
 def _geometry(units: Floats) -> tuple[Floats, Floats, Floats]:
-    """The angles, and for k < l and two other fields i < j: P(z_i, z_j > 0 | z_k = z_l = 0), and the
-    share of ⟨sign z_k z_l z_i z_j⟩ that comes from the change of ρ_kl along the path.
+    """The angles, then two tables for k < l and two other fields i < j.
+
+    `faces` has P(z_i, z_j > 0 | z_k = z_l = 0), and `quartets` the share of ⟨sign z_k z_l z_i z_j⟩
+    that comes from the change of ρ_kl along the path.
     """
     D, t = len(units), _NODES
     angles, once, given = np.zeros((D, D)), np.empty((D, *units.shape)), np.empty((D, D, D))
@@ -100,10 +112,10 @@ def _edge(rho: Floats, sine: float, a: int, b: int, i: int, l: int) -> float:
 
 
 @compiled
-def _fourth(
-    angles: Floats, rho: Floats, sines: Floats, faces: Floats, quartets: Floats, sizes: Floats, K: int
-) -> Floats:
+def _fourth(angles: Floats, faces: Floats, quartets: Floats, sizes: Floats, K: int) -> Floats:
+    """⟨Θ_k Θ_j δ²⟩ for the last K fields, where δ = Σ sizes[a] · max(z_a, 0)."""
     D, fourth, S = len(angles), np.zeros((K, K)), np.empty(5, np.int64)
+    rho, sines = np.cos(angles), np.sin(angles)
     for k in range(D - K, D):
         for j in range(D - K, k + 1):
             total = 0.0

@@ -48,7 +48,7 @@ def _overlaps(U: Floats, P: Floats, T: Floats) -> Floats:
 
 @compiled
 def _erf_integrals(C: Floats, c: Floats, K: int) -> Integrals:
-    """Saad and Solla's integrals. A slope is a Gaussian factor, which only changes the covariance."""
+    """Saad and Solla's integrals. A slope is a Gaussian factor, so it changes the covariance."""
     D, M = len(C), len(C) - K
     slopes, fourth = np.empty((K, D)), np.empty((K, K))
     curvature, products = np.zeros(K), np.zeros(K)

@@ -116,7 +116,9 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
     with progress_bar(len(starts) * len(methods) * len(times), "times", progress) as bar:
         for start, method in itertools.product(starts, methods):
             # Nothing after an obstacle is returned, so nothing after it is computed.
-            paths.append(follow(committee_flow(start, method), times[: len(shortest.states)], bar.update))
+            paths.append(
+                follow(committee_flow(start, method), times[: len(shortest.states)], bar.update)
+            )
             shortest = paths[-1] if paths[-1].obstacle else shortest
     reached, states = len(shortest.states), (path.states for path in paths)
     runs = [

@@ -71,7 +71,12 @@ class Episodes:
     """The cases for one set of lines."""
 
     def __init__(self, problem: Problem, sampler: Sampler, lines: Lines, scrambling: int) -> None:
-        self.problem, self.sampler, self.lines, self.scrambling = problem, sampler, lines, scrambling
+        self.problem, self.sampler, self.lines, self.scrambling = (
+            problem,
+            sampler,
+            lines,
+            scrambling,
+        )
         self.parts, self.length = problem.rule.parts(), problem.rule.episode_length
         self.by_position = any(reads(part, "position") for part in self.parts.functions().values())
         # Trained output weights would change the outcomes at every step.
@@ -86,15 +91,20 @@ class Episodes:
         if self.parts.feedback is None:
             if self.by_position and self.length > _MOST_FEEDBACKS:
                 every = Cases.one_each(np.full(len(positions), np.nan), positions)
-                return every._replace(groups=sample.lines)
+                return every._replace(groups=sample.points.lines)
             count = self.length if self.by_position else 1
             listed = np.full(count, np.nan), np.arange(count), np.full(count, 1 / count)
-            return Cases(0 * sample.lines, np.array([0, count]), *listed)
+            return Cases(0 * sample.points.lines, np.array([0, count]), *listed)
         if self.is_discrete and (listed_cases := self._listed(sample)):
             return listed_cases
-        own, positions = (sample.examples.outputs, sample.examples.labels), positions[sample.lines]
+        own, positions = (
+            (sample.examples.outputs, sample.examples.labels),
+            positions[sample.points.lines],
+        )
         others = self._sampled_others(weights, output_weights)
-        return Cases.one_each(self.sampler.batches.judge(own, others, sample.lines, positions), positions)
+        return Cases.one_each(
+            self.sampler.batches.judge(own, others, sample.points.lines, positions), positions
+        )
 
     def _sampled_others(self, weights: Floats, output_weights: Floats) -> Floats:
         if self.others is None:
@@ -108,7 +118,9 @@ class Episodes:
         return np.stack([examples.outputs.reshape(shape), examples.labels.reshape(shape)], axis=1)
 
     def _listed(self, sample: Sample) -> Cases | None:
-        groups, outcomes = _classify(sample.examples.outputs, sample.examples.labels, sample.weights)
+        groups, outcomes = _classify(
+            sample.examples.outputs, sample.examples.labels, sample.points.weights
+        )
         if len(outcomes) > _MOST_OUTCOMES:
             return None
         order = np.lexsort(outcomes.T[1::-1])
@@ -135,14 +147,14 @@ class Episodes:
         others = np.array(list(shares), np.int64).reshape(ways, L - 1)
         counts = np.stack([(others == kind).sum(axis=1) for kind in range(kinds)], axis=1)
         others = np.random.default_rng(self.scrambling).permuted(others.repeat(repeats, 0), axis=1)
-        others = np.ascontiguousarray(values[others].swapaxes(1, 2))
+        episodes = np.ascontiguousarray(values[others].swapaxes(1, 2))
         rows = np.arange(ways * repeats)
         positions = (rows + self.scrambling) % L
 
         keys, feedbacks = [], []
         for kind, (output, label) in enumerate(values):
             own = np.full(len(rows), output), np.full(len(rows), label)
-            feedbacks.append(self.sampler.batches.judge(own, others, rows, positions))
+            feedbacks.append(self.sampler.batches.judge(own, episodes, rows, positions))
             ranks = np.unique(feedbacks[-1].astype(np.float32), return_inverse=True)[1]
             bins = ranks * _MOST_FEEDBACKS // max(ranks.max() + 1, _MOST_FEEDBACKS)
             keys.append((kind * L + positions * self.by_position) * _MOST_FEEDBACKS + bins)

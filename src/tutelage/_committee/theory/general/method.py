@@ -20,10 +20,10 @@ from tutelage._numerics.ode import Obstacle
 
 MOST_UNITS = 64
 MOST_COORDINATES = 20_000  # of SciPy's Sobol points
-_POINTS = 2**15
+_POINTS = 2**14
 _FEWEST_LINES = 1024
 _REPLICAS = 4
-_TOLERANCE = 1e-6
+_TOLERANCE = 3e-6
 _FEWEST_CONTRIBUTING = 10
 _NO_ERROR = 1e-13
 
@@ -48,7 +48,7 @@ def sampled_method(
 
     def with_lines(count: int, scrambling: int, tolerance: float) -> Method:
         averages = averager(sobol_lines(count, size, spare, scrambling), scrambling)
-        finest = 1e-9 if problem.student.is_binary or problem.student.activation == "sign" else 1e-6
+        finest = 1e-9 if problem.student.is_binary or problem.student.activation == "sign" else 1e-3
         return Method(name, averages, tolerance, finest, scrambling)
 
     # Looser steps for the replicas put the integrator's error into their spread as well.
@@ -58,10 +58,12 @@ def sampled_method(
 
 
 def pull_of(steps: Floats, sample: Sample, teacher: Teacher, weights: Floats) -> Floats:
-    """`Averages.pull` from weighted steps, whose last two axes are example and unit."""
+    """`Averages.pull` from weighted steps, with a row for each example."""
     M, D = len(teacher.T), len(weights)
-    along = steps.swapaxes(-1, -2) @ sample.points
-    return np.concatenate([along[..., :M] @ teacher.inverse, along[..., M:D] @ weights[M:, M:].T], -1)
+    along = sample.correlate(steps)
+    return np.concatenate(
+        [along[..., :M] @ teacher.inverse, along[..., M:D] @ weights[M:, M:].T], -1
+    )
 
 
 def general_method(problem: Problem, effort: int) -> Method:
@@ -87,17 +89,19 @@ def general_method(problem: Problem, effort: int) -> Method:
             weights = teacher.stacked(state)
             sample = sampler.sample(lines, weights, state.v)
             cases = episodes.cases(sample, weights, state.v)
-            tally = sampler.batches.tally(sample.examples, sample.weights, cases, time)
+            tally = sampler.batches.tally(sample.examples, sample.points.weights, cases, time)
             _require_numbers(problem, sample, tally.squares, time)
             # A replica is allowed to be poor: that is what its distance from the result shows.
             if scrambling == 0 and _contributing(sample, tally.squares) < _FEWEST_CONTRIBUTING:
                 is_learnt = error_of_weights(problem, weights[None], state.v[None])[0] < _NO_ERROR
                 if not is_learnt and (tally.squares.any() or look(time).is_active):
                     raise Obstacle(
-                        "the rule's steps are too rare for the general method to resolve the drift. "
-                        "Raise effort, or use simulate."
+                        "the rule's steps are too rare for the general method to resolve the "
+                        "drift. Raise effort, or use simulate."
                     )
-            return Averages(pull_of(tally.steps, sample, teacher, weights), tally.noise, tally.output)
+            return Averages(
+                pull_of(tally.steps, sample, teacher, weights), tally.noise, tally.output
+            )
 
         return averages
 
@@ -106,11 +110,11 @@ def general_method(problem: Problem, effort: int) -> Method:
 
 def _contributing(sample: Sample, squares: Floats) -> float:
     """The effective number of lines behind ⟨F²⟩."""
-    by_line = np.bincount(sample.lines, squares)
+    by_line = np.bincount(sample.points.lines, squares)
     if not 0 < (largest := by_line.max()) < np.inf:
         return largest
-    by_line /= largest
-    return by_line.sum() ** 2 / (by_line @ by_line)
+    shares = by_line / largest
+    return shares.sum() ** 2 / (shares @ shares)
 
 
 def _require_numbers(problem: Problem, sample: Sample, squares: Floats, time: float) -> None:

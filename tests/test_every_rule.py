@@ -1,0 +1,67 @@
+"""What must hold for each built-in rule. A rule is found here as soon as it is defined."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from problems import assert_agrees_with_simulation, generic_overlaps
+
+import tutelage as tl
+from tutelage._committee.rule import built_in_rules
+
+# Teacher and student. Every number of a rule is switched on, so decay and output rates are too.
+NETWORKS = {
+    "perceptron": (tl.Committee(), tl.Committee()),
+    "sign": (tl.Committee(2), tl.Committee(2, output_weights=[0.9, 0.4])),
+    "erf": (tl.Committee(2, "erf", [1.0, -0.6]), tl.Committee(3, "erf")),
+    "relu": (tl.Committee(2, "relu", noise=0.3), tl.Committee(2, "relu")),
+}
+
+
+def problems():
+    for name, rule in built_in_rules().items():
+        numbers = {
+            field.name: 3 if field.name == "episode_length" else 0.2 + 0.1 * place
+            for place, field in enumerate(dataclasses.fields(rule))
+            if not isinstance(field.default, str)
+        }
+        for kind, (teacher, student) in NETWORKS.items():
+            start = generic_overlaps(student.units, teacher.units, seed=1)
+            try:
+                problem = tl.Problem(teacher, student, rule(**numbers), start)
+            except tl.InputError:  # such as SGD on sign units
+                continue
+            yield pytest.param(problem, id=f"{name}-{kind}")
+
+
+PROBLEMS = list(problems())
+WITH_OWN_METHOD = [case for case in PROBLEMS if case.values[0].rule.own_method(case.values[0], 1)]
+
+
+def test_every_rule_has_problems_here():
+    assert {case.values[0].rule.name for case in PROBLEMS} == set(built_in_rules())
+
+
+@pytest.mark.parametrize("problem", WITH_OWN_METHOD)
+def test_a_rules_own_averages_agree_with_the_general_method(problem):
+    own, general = tl.drift(problem, effort=16), tl.drift(problem, method="general", effort=16)
+    assert general.method == "general"
+    for name in ("dQ", "dR", "d_output_weights"):
+        allowed = general[f"{name}_uncertainty"] + own.get(f"{name}_uncertainty", 1e-15)
+        assert abs(own[name] - general[name]).max() <= allowed
+        assert allowed <= 0.02 * abs(own[name]).max() + 1e-15
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_theory_agrees_with_simulation(problem):
+    assert_agrees_with_simulation(problem)
+
+
+@pytest.mark.parametrize("problem", WITH_OWN_METHOD)
+def test_relabelling_the_student_units_relabels_the_drift(problem):
+    Q, R = np.array(problem.start.Q), np.array(problem.start.R)
+    changes = {"start.Q": Q[::-1, ::-1], "start.R": R[::-1]}
+    mirrored = problem.replace({**changes, "student.output_weights": problem.student.readout[::-1]})
+    assert tl.drift(mirrored).dQ.values[::-1, ::-1] == pytest.approx(
+        tl.drift(problem).dQ.values, abs=1e-12
+    )
