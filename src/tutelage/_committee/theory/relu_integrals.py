@@ -47,7 +47,9 @@ def relu_integrals(weights: Floats, c: Floats, K: int) -> tuple[Floats, Floats, 
     vectors = np.hstack([units[distinct], _PRIVATE * np.eye(len(distinct))])
     students = places[-K:] - places[-K:].min()
     fourth = _fourth(
-        *_geometry(vectors), np.bincount(places, sizes), len(distinct) - places[-K:].min()
+        *_geometry(vectors),
+        np.bincount(places, sizes).astype(float),
+        len(distinct) - places[-K:].min(),
     )
     return slopes, curvature, products, fourth[students[:, None], students]
 
