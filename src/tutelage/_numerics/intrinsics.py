@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from tutelage._numerics.arrays import Floats
@@ -90,15 +91,15 @@ def lane_sum(_: Any, vector: Any) -> Any:
     """The sum of a vector's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total = arguments[0]
+        total, add = arguments[0], builder.fadd if vector.element == types.float64 else builder.add
         for distance in (2, 1):
             partners = ir.Constant(
                 ir.VectorType(_lane, LANES), [i ^ distance for i in range(LANES)]
             )
-            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+            total = add(total, builder.shuffle_vector(total, total, partners))
         return builder.extract_element(total, _lane(0))
 
-    return types.float64(vector), emit
+    return vector.element(vector), emit
 
 
 def _define_operator(operation: Any, instruction: str, element: Any) -> None:
@@ -114,25 +115,25 @@ def _define_operator(operation: Any, instruction: str, element: Any) -> None:
         return getattr(builder, instruction)(*arguments, flags=flags)
 
 
-for _name, _instruction in {"add": "fadd", "iadd": "fadd", "sub": "fsub", "mul": "fmul"}.items():
-    _define_operator(getattr(operator, _name), _instruction, types.float64)
-for _name, _instruction in {
-    "xor": "xor",
-    "and_": "and_",
-    "lshift": "shl",
-    "rshift": "lshr",
+for _element, _instructions in {
+    types.float64: {"add": "fadd", "sub": "fsub", "mul": "fmul"},
+    types.uint64: {"add": "add", "xor": "xor", "and_": "and_", "lshift": "shl", "rshift": "lshr"},
 }.items():
-    _define_operator(getattr(operator, _name), _instruction, types.uint64)
+    for _name, _instruction in _instructions.items():
+        _define_operator(getattr(operator, _name), _instruction, _element)
+    _define_operator(operator.iadd, _instructions["add"], _element)
 
 
 @intrinsic
-def count_ones(_: Any, word: Any) -> Any:
-    """The number of set bits in a 64-bit word."""
+def count_ones(_: Any, vector: Any) -> Any:
+    """The number of set bits in each lane of a vector of words."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
+        prototype = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.ctpop.v{LANES}i64"
+        return builder.call(get_or_insert_function(builder.module, prototype, name), arguments)
 
-    return types.int64(types.uint64), emit
+    return vector(vector), emit
 
 
 @intrinsic
@@ -141,6 +142,18 @@ def never_inline(_: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.function.attributes.add("noinline")
+
+    return types.void(), emit
+
+
+@intrinsic
+def pointers_are_distinct(_: Any) -> Any:
+    """Promise that the calling function's pointers do not overlap, so values stay in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        for argument in builder.function.args:
+            if isinstance(argument.type, ir.PointerType):
+                argument.add_attribute("noalias")
 
     return types.void(), emit
 

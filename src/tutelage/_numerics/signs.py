@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tutelage._numerics.arrays import Floats, Words
-from tutelage._numerics.intrinsics import LANES, broadcast, count_ones, load, never_inline, store
+from tutelage._numerics.intrinsics import LANES, aligned_zeros, broadcast, count_ones, lane_sum, load, never_inline, store
 from tutelage._numerics.jit import inline, routine
 from tutelage._numerics.streams import resume, suspend, word
 
@@ -28,7 +28,7 @@ _EACH_BYTE = _u(0x0101010101010101)
 def word_arrays(groups: int, size: int) -> tuple[Words, Words]:
     """Room for the codes of some groups, and for the bit planes of one."""
     length = -(-size // (64 * LANES)) * LANES
-    return np.zeros((groups, 2, 8 * length), _u), np.zeros((GROUP, length), _u)
+    return aligned_zeros(groups, 2, 8 * length).view(_u), aligned_zeros(GROUP, length).view(_u)
 
 
 @inline
@@ -106,6 +106,13 @@ def _exchange(a: Any, b: Any, shift: int, mask: int) -> tuple[Any, Any]:
     return a ^ (differing << distance), b ^ differing
 
 
+@inline
+def _store_pair(planes: Words, at: int, row: int, one: Any, other: Any) -> None:
+    one, other = _exchange(one, other, 1, 0x55)
+    store(planes, at, one)
+    store(planes, at + row, other)
+
+
 @routine
 def separate(words: Words, planes: Words) -> None:
     """Gather the bits of vector e in planes[e], all in one and the same order of coordinates."""
@@ -120,17 +127,17 @@ def separate(words: Words, planes: Words) -> None:
             d, h = _exchange(load(words, at + 3), load(words, at + 7), 4, 0x0F)
             (a, c), (b, d) = _exchange(a, c, 2, 0x33), _exchange(b, d, 2, 0x33)
             (e, g), (f, h) = _exchange(e, g, 2, 0x33), _exchange(f, h, 2, 0x33)
-            for bit, (one, other) in ((0, (a, b)), (2, (c, d)), (4, (e, f)), (6, (g, h))):
-                one, other = _exchange(one, other, 1, 0x55)
-                store(planes, (2 * bit + half) * length + i, one)
-                store(planes, (2 * bit + 2 + half) * length + i, other)
+            first, row = half * length + i, 2 * length
+            _store_pair(planes, first, row, a, b)
+            _store_pair(planes, first + 2 * row, row, c, d)
+            _store_pair(planes, first + 4 * row, row, e, f)
+            _store_pair(planes, first + 6 * row, row, g, h)
 
 
 @inline
 def overlap(planes: Words, first: int, second: int, size: int) -> float:
     """ξ_first · ξ_second."""
-    differing, one, other = 0, planes[_u(first)], planes[_u(second)]
-    for i in range(len(one) // LANES):
-        for lane in range(LANES):
-            differing += count_ones(one[_u(LANES * i + lane)] ^ other[_u(LANES * i + lane)])
-    return float(size - 2 * differing)
+    differing, length = broadcast(_u(0)), planes.shape[1] // LANES
+    for i in range(length):
+        differing += count_ones(load(planes, first * length + i) ^ load(planes, second * length + i))
+    return float(size - 2 * np.int64(lane_sum(differing)))

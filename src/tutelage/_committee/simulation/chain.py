@@ -213,12 +213,11 @@ def _kernel(known_K: int, known_M: int, known_width: int) -> Callable[..., int]:
                     first = 0 if now == L - 1 else now
                     for k in range(K):
                         for j in range(reach):
-                            total = broadcast(0.0)
+                            total = load(A, (M + k) * width + j)
                             for past in range(first, now + 1):
-                                step = broadcast(lesson.steps[np.uint64(past), k])
-                                total += step * load(inputs, (example + past) * width + j)
-                            at = (M + k) * width + j
-                            store(A, at, load(A, at) + broadcast(lesson.tick) * total)
+                                xi = broadcast(lesson.tick) * load(inputs, (example + past) * width + j)
+                                total += broadcast(lesson.steps[np.uint64(past), k]) * xi
+                            store(A, (M + k) * width + j, total)
             episode, example, place = episode + 1, example + L, place + L
             if place == block:
                 if space.moved[0]:

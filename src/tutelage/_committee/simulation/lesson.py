@@ -19,7 +19,7 @@ from tutelage._committee.compiled_rule import (
 )
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Integers, Words
-from tutelage._numerics.intrinsics import address_of, call, never_inline
+from tutelage._numerics.intrinsics import address_of, call, never_inline, pointers_are_distinct
 from tutelage._numerics.jit import Namespace, inline, named, routine
 from tutelage._numerics.streams import normal, resume, suspend, uniform
 
@@ -133,6 +133,7 @@ def _callback(rule: Namespace, single: bool) -> Any:
     def callback(  # type: ignore[no-untyped-def]  # _SIGNATURE has the types
         parameters, readout, fields, responses, outputs, labels, steps, episode, now, L, tick, keep
     ):
+        pointers_are_distinct()
         K, M = rule.student_units, rule.teacher_units
         now, L = np.uint64(0 if single else now), 1 if single else L
         parameters, readout = carray(parameters, 0), carray(readout, M + K)
