@@ -210,14 +210,18 @@ def _kernel(known_K: int, known_M: int, known_width: int) -> Callable[..., int]:
                         store(A, j, broadcast(lesson.keep) * load(A, j))
                 if outcome == MOVED:
                     space.moved[0] = 1
-                    first = 0 if now == L - 1 else now
                     for k in range(K):
-                        for j in range(reach):
-                            total = load(A, (M + k) * width + j)
-                            for past in range(first, now + 1):
-                                xi = broadcast(lesson.tick) * load(inputs, (example + past) * width + j)
-                                total += broadcast(lesson.steps[np.uint64(past), k]) * xi
-                            store(A, (M + k) * width + j, total)
+                        step = lesson.steps[np.uint64(now), k] * lesson.tick
+                        _add(A, (M + k) * width, step, inputs, at, reach)
+            if outcome == MOVED:  # The delayed steps along the episode's earlier examples.
+                for k in range(K if L > 1 else 0):
+                    for j in range(reach):
+                        total = broadcast(0.0)
+                        for past in range(L - 1):
+                            step = broadcast(lesson.steps[past, k])
+                            total += step * load(inputs, (example + past) * width + j)
+                        at = (M + k) * width + j
+                        store(A, at, load(A, at) + broadcast(lesson.tick) * total)
             episode, example, place = episode + 1, example + L, place + L
             if place == block:
                 if space.moved[0]:
