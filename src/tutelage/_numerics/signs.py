@@ -14,7 +14,16 @@ from typing import Any
 import numpy as np
 
 from tutelage._numerics.arrays import Floats, Words
-from tutelage._numerics.intrinsics import LANES, aligned_zeros, broadcast, count_ones, lane_sum, load, never_inline, store
+from tutelage._numerics.intrinsics import (
+    LANES,
+    aligned_zeros,
+    broadcast,
+    count_ones,
+    lane_sum,
+    load,
+    never_inline,
+    store,
+)
 from tutelage._numerics.jit import inline, routine
 from tutelage._numerics.streams import resume, suspend, word
 
@@ -139,5 +148,7 @@ def overlap(planes: Words, first: int, second: int, size: int) -> float:
     """ξ_first · ξ_second."""
     differing, length = broadcast(_u(0)), planes.shape[1] // LANES
     for i in range(length):
-        differing += count_ones(load(planes, first * length + i) ^ load(planes, second * length + i))
+        differing += count_ones(
+            load(planes, first * length + i) ^ load(planes, second * length + i)
+        )
     return float(size - 2 * np.int64(lane_sum(differing)))

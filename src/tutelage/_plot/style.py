@@ -1,7 +1,7 @@
 """The look that all pictures share. Nothing here changes Matplotlib's global settings."""
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -20,8 +20,7 @@ def finish(ax: Axes) -> None:
     if ax.get_yscale() == "log" and 1e-4 < low < high < min(300 * low, 1e4):
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter(NullFormatter())
-    ax.xaxis.minorticks_off()
+    ax.minorticks_off()
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(which="major", color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
