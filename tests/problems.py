@@ -10,6 +10,7 @@ import tutelage as tl
 ROOT = Path(__file__).parent.parent
 AR_HEBB = json.loads((ROOT / "tests/data/ar_hebb.json").read_text())
 SGD = json.loads((ROOT / "tests/data/sgd.json").read_text())
+BIT_GENERATOR = json.loads((ROOT / "tests/data/bit_generator.json").read_text())
 FEEDBACKS = {"HI": "hidden_instance", "AE": "average_error"}
 
 
@@ -82,3 +83,14 @@ def assert_agrees_with_simulation(problem, times=(0.5, 3.0), size=20_000, runs=3
     theory = tl.solve(problem, times=sorted([*times, *late]), effort=effort)
     assert not any(misses(theory.sel(time=list(times))))
     assert any(misses(theory.sel(time=late).assign_coords(time=list(times))))
+
+
+def gaussian_generator(order, beta=1.0, seed=0, bias=0.0):
+    weights = np.random.default_rng([order, seed]).standard_normal(order)
+    return tl.BitGenerator(weights / np.linalg.norm(weights), beta, bias)
+
+
+def from_zero(teacher, **settings):
+    return tl.SequenceProblem(
+        teacher, tl.BitGenerator([0] * teacher.order, teacher.beta), **settings
+    )

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import xarray as xr
 from matplotlib.image import imread
@@ -155,3 +156,45 @@ def test_divergence_is_reported_and_what_was_computed_is_kept(run, folder):
     assert "3 of 3 runs DIVERGED" in outcome.stdout
     assert "the weights diverge" in outcome.stderr
     assert {"theory_partial.nc", "simulation.nc", "curves.png"} <= contents(folder).keys()
+
+
+def test_a_bit_generators_file_runs_like_a_committees(run, folder):
+    text = (ROOT / "examples" / "online_bit_generator.toml").read_text(encoding="utf-8")
+    outcome = run(text, "--overlaps")
+    assert outcome.exit_code == 0
+    assert "natural descent" in outcome.stdout
+    assert tl.load(folder / "simulation.nc").weights.dims == ("run", "time", "lag")
+    assert len(contents(folder)) == 6
+    assert "horizon is" in run(text.replace("horizon = 2", "horizon = 3")).stderr
+
+
+def generate(*arguments):
+    return CliRunner().invoke(app, ["generate", *arguments])
+
+
+@pytest.mark.parametrize("weights", [["-0.9", "-0.4", "0.2"], ["-0.9,-0.4,0.2"], ["-0.9 -0.4 0.2"]])
+def test_generate_writes_the_bits_of_the_python_call(weights):
+    bits = tl.BitGenerator([-0.9, -0.4, 0.2], 2.0, 0.1).generate(100, rng=5, window="011")
+    options = ["--length", "1e2", "--beta", "2", "--bias", "0.1", "--seed", "5", "--window", "011"]
+    text, lines, packed = (
+        generate("--weights", *weights, *options, "--format", form).stdout_bytes
+        for form in ("text", "lines", "packed")
+    )
+    assert text.decode() == "".join(str(int(bit > 0)) for bit in bits) + "\n"
+    assert list(map(int, lines.split())) == bits.tolist()
+    assert packed == np.packbits(bits > 0).tobytes()
+
+
+def test_generate_refuses_bad_input_and_keeps_an_existing_file(tmp_path):
+    (path := tmp_path / "bits.txt").write_text("precious")
+    for more in (["--beta", "-1", "--overwrite"], ["nan"], ["--bta", "2"], ["0,5"], []):
+        assert generate("--length", "9", "--out", str(path), "--weights", "1", *more).exit_code == 2
+    assert path.read_text() == "precious"
+
+
+def test_generate_ends_quietly_when_its_reader_has_had_enough():
+    command = [sys.executable, "-m", "tutelage", "generate", "--weights", "1", "--length", "1e15"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert set(process.stdout.read(1000)) == set(b"01")
+        process.stdout.close()
+        assert (process.wait(30), process.stderr.read()) == (0, b"")

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tutelage import rules
+    from tutelage import closed_forms, rules
     from tutelage._analysis.compare import compare
     from tutelage._committee.network import Committee
     from tutelage._committee.problem import Problem
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from tutelage._experiment.run import run_experiment
     from tutelage._jobs import drift, rerun, simulate, solve
     from tutelage._plot.curves import plot
+    from tutelage._sequence.generator import BitGenerator
+    from tutelage._sequence.geometry import geometry
+    from tutelage._sequence.problem import SequenceProblem
     from tutelage._summary import summary
 
 # Each name is imported on first use, so that `tutelage --help` loads no numerical library.
@@ -36,9 +39,13 @@ _HOMES = {
     "_experiment.run": ["run_experiment"],
     "_jobs": ["drift", "rerun", "simulate", "solve"],
     "_plot.curves": ["plot"],
+    "_sequence.generator": ["BitGenerator"],
+    "_sequence.geometry": ["geometry"],
+    "_sequence.problem": ["SequenceProblem"],
 }
 
 __all__ = [
+    "BitGenerator",
     "Committee",
     "DivergenceWarning",
     "FlowError",
@@ -47,10 +54,13 @@ __all__ = [
     "Problem",
     "RandomStart",
     "RuleError",
+    "SequenceProblem",
     "Unit",
     "__version__",
+    "closed_forms",
     "compare",
     "drift",
+    "geometry",
     "load",
     "plot",
     "provenance",
@@ -66,8 +76,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "rules":
-        return import_module("tutelage.rules")
+    if name in ("rules", "closed_forms"):
+        return import_module(f"tutelage.{name}")
     for home, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"tutelage.{home}"), name)

@@ -8,60 +8,64 @@ import numpy as np
 import xarray as xr
 
 from tutelage._committee.problem import Problem
-from tutelage._committee.simulation import run as simulation
 from tutelage._committee.theory import solve as theory
 from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
+from tutelage._families import family_of, family_of_data
 from tutelage._numerics.arrays import Floats
+from tutelage._sequence.problem import SequenceProblem
 
 Times = Sequence[float] | Floats | None
 Randomness = int | np.random.Generator | np.random.SeedSequence | None
 
 
-def _require_problem(problem: object) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"The first argument should be a tl.Problem, not {type(problem).__name__}."
-        )
+def _run(job: str, problem: object, progress: bool | None, **arguments: Any) -> xr.Dataset:
+    """Leave out the arguments that were not given, so that a family refuses only the others."""
+    options, function = family_of(problem).jobs[job]
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return function(problem, options(**given), progress)
 
 
 def solve(
-    problem: Problem,
+    problem: Problem | SequenceProblem,
     until: float | None = None,
     *,
     times: Times = None,
     size: int | None = None,
-    runs: int = 1,
+    runs: int | None = None,
     rng: Randomness = None,
-    method: str = "auto",
-    effort: int = 1,
+    method: str | None = None,
+    effort: int | None = None,
+    step: float | None = None,
     progress: bool | None = None,
 ) -> xr.Dataset:
-    """The theory for N → ∞: dR/dα = ⟨F yᵀ⟩ and dQ/dα = ⟨F xᵀ + x Fᵀ + F Fᵀ⟩.
+    """The theory of a problem.
+
+    For a committee it is the limit N → ∞: dR/dα = ⟨F yᵀ⟩ and dQ/dα = ⟨F xᵀ + x Fᵀ + F Fᵀ⟩. For a bit
+    generator it is the flow dw/dt = −α ∇E, with the natural or the ordinary gradient.
 
     Args:
         problem: What to solve.
-        until: The last time α = examples/N. The times before it are those of `simulate`.
+        until: The last time. The times before it are those of `simulate`.
         times: The times to record, instead of `until`.
         size, runs, rng: For a `RandomStart`, as in `simulate`, whose draws the theory starts from.
-        method: "auto" takes exact averages where the rule has them. "general" insists on the
+        method: By default, "auto" takes exact averages where the rule has them. "general" insists on the
             general method, which averages the rule's own functions.
         effort: A factor on the general method's number of points.
+        step: For a bit generator, take discrete steps of this length in time.
         progress: Whether to show a bar. By default a long job does, in a terminal or notebook.
 
     Returns:
         `error`, `Q`, `R` and `output_weights` over `time`, and over `run` for a `RandomStart`.
         The attribute `method` is "exact" or "general". The general method adds a bound on each
-        variable's error, such as `error_uncertainty`.
+        variable's error, such as `error_uncertainty`. A bit generator has `error`, `excess` and
+        `weights`.
 
     Raises:
         FlowError: If the flow cannot be followed to the end. It carries the part before.
     """
-    _require_problem(problem)
-    options = theory.Solution(
-        until=until, times=times, size=size, runs=runs, rng=rng, method=method, effort=effort
-    )
-    return theory.solve(problem, options, progress)
+    committee = {"size": size, "runs": runs, "rng": rng, "method": method, "effort": effort}
+    return _run("solve", problem, progress, until=until, times=times, step=step, **committee)
 
 
 def drift(
@@ -77,55 +81,59 @@ def drift(
 
     The arguments are those of `solve`.
     """
-    _require_problem(problem)
+    if not isinstance(problem, Problem):
+        raise InputError("drift takes a tl.Problem; for a bit generator, use tl.geometry.")
     return theory.drift(
         problem, theory.Theory(size=size, runs=runs, rng=rng, method=method, effort=effort)
     )
 
 
 def simulate(
-    problem: Problem,
+    problem: Problem | SequenceProblem,
     until: float | None = None,
     *,
     times: Times = None,
-    size: int,
+    size: int | None = None,
     runs: int = 1,
     rng: Randomness = None,
-    inputs: str = "gaussian",
+    inputs: str | None = None,
+    samples: int | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> xr.Dataset:
-    """Independent runs of the learning algorithm at a finite number of inputs N.
+    """Independent runs of the learning algorithm on one fresh example after another.
 
     Each time is recorded after the last whole episode before it. A run depends only on the seed and
     its own number, not on `runs`, `threads` or the times.
 
     Args:
         problem: What to simulate.
-        until: The last time α = examples/N. The times before it are evenly spaced in ln α.
+        until: The last time: α = examples/N for a committee, and bits for a bit generator. The
+            times before it are evenly spaced in the logarithm.
         times: The times to record, instead of `until`.
-        size: N.
+        size: A committee's number of inputs N.
         runs: How many runs.
         rng: A seed or a NumPy generator. Without one, a fresh seed is drawn and recorded.
-        inputs: "gaussian", whose cost per example does not depend on N, or "binary" for ±1.
+        inputs: For a committee, "gaussian" (the default), whose cost per example does not depend on
+            N, or "binary" for ±1.
+        samples: For a bit generator, score the students on this many held-out windows. The default
+            is exact up to order 14, and 4096 windows above.
         threads: How many runs go at once. The default is one for each core.
         progress: Whether to show a bar. By default a long job does, in a terminal or notebook.
 
     Returns:
-        `error`, `Q`, `R` and `output_weights` over `run` and `time`. A run's `status` is "ok" or
-        "diverged", and its values are NaN from `diverged_at` on.
+        The variables of `solve` over `run` and `time`. A run's `status` is "ok" or "diverged", and
+        its values are NaN from `diverged_at` on.
     """
-    _require_problem(problem)
-    options = simulation.Simulation(
-        until=until, times=times, size=size, runs=runs, rng=rng, inputs=inputs, threads=threads
-    )
-    return simulation.simulate(problem, options, progress)
+    shared = {"until": until, "times": times, "runs": runs, "rng": rng, "threads": threads}
+    return _run("simulate", problem, progress, size=size, inputs=inputs, samples=samples, **shared)
 
 
 def rerun(result: xr.Dataset, rule: Any = None) -> xr.Dataset:
     """Repeat the job that made a result. Stored code never runs, so pass a user's `rule` again."""
     record = provenance(result)
-    problem = Problem.from_json(json.dumps(record["problem"]), rule)
+    kind, stored = family_of_data(record["problem"]).problem, json.dumps(record["problem"])
+    problem = kind.from_json(stored, rule) if kind is Problem else kind.from_json(stored)
     jobs: dict[str, Any] = {"solve": solve, "simulate": simulate, "drift": drift}
     if record["job"] not in jobs:
         raise InputError(f"A result of {record['job']} cannot be rerun; rerun its inputs instead.")

@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from tutelage._committee.captions import network_text, rule_text, start_text
 from tutelage._core.result import provenance
+from tutelage._families import family_of_data
 
 
 def summary(*results: xr.Dataset) -> str:
@@ -14,17 +14,13 @@ def summary(*results: xr.Dataset) -> str:
         record = provenance(result)
         if (problem := record["problem"]) != described:
             described = problem
-            rows += [
-                ("Teacher", network_text(problem["teacher"])),
-                ("Student", network_text(problem["student"])),
-                ("Rule", rule_text(problem)),
-                ("Start", start_text(problem)),
-                ("Error", f"{problem['error_scale']:g} · <(s − t)²>"),
-            ]
+            rows += family_of_data(problem).captions.overview(problem)
         if record["job"] == "simulate":
-            size, seed = record["arguments"]["size"], record["arguments"]["rng"]
+            size, seed = record["arguments"].get("size"), record["arguments"]["rng"]
             count = result.run.size
-            heading = f"{count} run{'s' * (count > 1)} at N = {size}, seed {seed}"
+            heading = (
+                f"{count} run{'s' * (count > 1)}{f' at N = {size}' if size else ''}, seed {seed}"
+            )
             rows += [("Simulation", f"{heading}, {result.method}"), ("", _last_error(result))]
         elif "error" in result:
             rows += [("Theory", result.method), ("", _last_error(result))]
@@ -52,4 +48,5 @@ def _last_error(result: xr.Dataset) -> str:
         return f"error {errors.mean():.4g} ± {spread} {when} (mean and standard error over runs)"
     if "error_uncertainty" in last:
         return f"error {errors[0]:.4g} ± {last.error_uncertainty.item():.2g} {when}"
-    return f"error {errors[0]:.6g} {when}"
+    excess = f", excess {last.excess.item():.4g}" if "excess" in last else ""
+    return f"error {errors[0]:.6g}{excess} {when}"

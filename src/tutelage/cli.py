@@ -3,7 +3,10 @@
 import atexit
 import gc
 import io
+import os
 import sys
+from contextlib import nullcontext
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -58,7 +61,9 @@ def run(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another experiment's results there.")
     ] = False,
-    overlaps: Annotated[bool, typer.Option("--overlaps", help="Draw Q and R too.")] = False,
+    overlaps: Annotated[
+        bool, typer.Option("--overlaps", help="Draw Q and R, or the weights, too.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
 ) -> None:
     """Solve and simulate an experiment, and draw the two together.
@@ -81,3 +86,66 @@ def run(
     typer.echo(f"{'Written':<11} {outcome.files[0].parent}: {names}")
     if not outcome.is_complete:
         _fail(outcome.results[0].stopped, 1)
+
+
+class Format(StrEnum):
+    """How `generate` writes bits."""
+
+    TEXT = "text"
+    LINES = "lines"
+    PACKED = "packed"
+
+
+# Further weights arrive as extra arguments, and negative ones look like unknown options.
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def generate(
+    context: typer.Context,
+    weights: Annotated[
+        str, typer.Option(metavar="W ...", help="Newest bit first, with spaces or commas between.")
+    ],
+    length: Annotated[float, typer.Option(metavar="BITS", help="How many bits, such as 1e6.")],
+    beta: Annotated[float, typer.Option(help="The inverse temperature; inf for no noise.")] = 1.0,
+    bias: Annotated[float, typer.Option(help="A constant in the field.")] = 0.0,
+    window: Annotated[
+        str | None,
+        typer.Option(metavar="0110", help="The bits before, newest first. [default: random]"),
+    ] = None,
+    seed: Annotated[int | None, typer.Option("--seed", "--rng", help="[default: fresh]")] = None,
+    form: Annotated[
+        Format,
+        typer.Option("--format", help="0s and 1s, ±1 a line, or eight bits to a byte, high first."),
+    ] = Format.TEXT,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: a pipe]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+) -> None:
+    """Stream the bits of Kanter's generator to a file or a pipe."""
+    import numpy as np
+
+    words = [weights, *context.args]
+    if len(words) > 1 and any("," in word.strip(",") for word in words):
+        _fail("--weights mixes commas and spaces; write decimals with a point, as in 0.9 -0.4.", 2)
+    try:
+        values = [float(word) for word in " ".join(words).replace(",", " ").split()]
+    except ValueError as error:
+        _fail(f"{error}. Give numbers after --weights, and see --help for the other options.", 2)
+    try:
+        pieces = tl.BitGenerator(values, beta, bias).stream(length, seed, window)  # type: ignore[arg-type]
+        with (
+            out.open("wb" if overwrite else "xb") if out else nullcontext(sys.stdout.buffer) as file
+        ):
+            for bits in pieces:
+                if form is Format.PACKED:
+                    file.write(np.packbits(bits > 0).tobytes())
+                else:
+                    symbols = np.array([b"0", b"1"] if form is Format.TEXT else [b"-1\n", b"+1\n"])
+                    file.write(symbols.take((bits > 0).view(np.uint8)).tobytes())
+            file.write(b"\n" * (form is Format.TEXT))
+            file.flush()
+    except tl.InputError as error:
+        _fail(error, 2)
+    except FileExistsError:
+        _fail(f"{out} exists; choose another --out, or replace it with --overwrite.", 2)
+    except BrokenPipeError:  # The reader has had enough, and Python must not flush to it again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(error, 1)

@@ -36,6 +36,11 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
     jobs = [record["job"] for record in records]
     if jobs != ["solve", "simulate"]:
         raise InputError(f"compare takes results of solve and simulate, in that order, not {jobs}.")
+    if any(record["problem"].get("learning_rate", 1) is None for record in records):
+        raise InputError(
+            "Without a learning_rate, the flow and online learning use different ones, so their "
+            "times do not match; give the problem a learning_rate."
+        )
     expected, measured = variable_of(theory, variable), variable_of(runs, variable)
     if "run" not in measured.dims:
         measured = measured.expand_dims("run")

@@ -4,25 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from tutelage._committee.rule import built_in_rules
+from tutelage._core.description import setting
 
 Stored = Mapping[str, Any]
 _UNUSED = {"episode_length": 1, "weight_decay": 0, "output_rate": 0, "unlearning_rate": 1}
 
 
-def setting(key: str, value: Any) -> str:
-    """A parameter and its value."""
-    return f"{key} = {value:g}" if isinstance(value, float) else f"{key} = {value}"
-
-
-def rule_text(problem: Stored) -> str:
+def title(problem: Stored) -> str:
     """The rule and its parameters, apart from those that are switched off."""
     rule = problem["rule"]
-    title = rule["name"] if "code" in rule else built_in_rules()[rule["name"]].title
+    name = rule["name"] if "code" in rule else built_in_rules()[rule["name"]].title
     shown = [key for key in rule if key not in ("name", "code") and rule[key] != _UNUSED.get(key)]
-    return ", ".join([title, *(setting(key, rule[key]) for key in shown)])
+    return ", ".join([name, *(setting(key, rule[key]) for key in shown)])
 
 
-def network_text(network: Stored) -> str:
+def _network_text(network: Stored) -> str:
     """A network's units, its output weights and its noise."""
     units, weights = network["units"], network["output_weights"]
     words = [f"{units} {network['activation']} unit{'s' * (units > 1)}"]
@@ -38,11 +34,27 @@ def network_text(network: Stored) -> str:
     )
 
 
-def start_text(problem: Stored) -> str:
+def _start_text(problem: Stored) -> str:
     """The kind of start, and its values."""
     start = problem["start"]
     values = [setting(key, value) for key, value in start.items() if value is not None]
     return ", ".join(values if "R" in start else ["random", *values])
+
+
+def overview(problem: Stored) -> list[tuple[str, str]]:
+    """The rows of a summary, which state the conventions in force."""
+    return [
+        ("Teacher", _network_text(problem["teacher"])),
+        ("Student", _network_text(problem["student"])),
+        ("Rule", title(problem)),
+        ("Start", _start_text(problem)),
+        ("Error", f"{problem['error_scale']:g} · <(s − t)²>"),
+    ]
+
+
+def time_label(job: str) -> str:
+    """The label of the time axis."""
+    return r"time $\alpha$ = examples / $N$"
 
 
 def error_label(problem: Stored) -> str:

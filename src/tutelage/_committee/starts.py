@@ -24,7 +24,6 @@ Matrix = Annotated[Any, numbers(2, "a number, or a matrix as a list of rows")]
 Draw = Callable[[np.random.Generator], tuple[Floats, Floats]]
 
 Size = Annotated[Count, Field(le=10**15)]
-Runs = Annotated[Count, Field(le=10**7)]
 
 _ROUNDING = 1e-12
 

@@ -40,6 +40,15 @@ Positive = Annotated[Real, Field(gt=0)]
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1)]
 
 
+def setting(key: str, value: Any) -> str:
+    """A parameter and its value, for people to read."""
+    return (
+        f"{key} = {value:g}"
+        if isinstance(value, float)
+        else f"{key} = {value if isinstance(value, str) else reprlib.repr(value)}"
+    )
+
+
 def spelling(name: str) -> str:
     """A name without the case and separators in which people differ."""
     return "".join(filter(str.isalnum, name.lower()))

@@ -29,6 +29,13 @@ class FlowError(RuntimeError):
         super().__init__(cause, time, partial)
         self.cause, self.time, self.partial = cause, time, partial
 
+    @classmethod
+    def stopping(cls, partial: xr.Dataset, cause: str, time: float) -> FlowError:
+        """The error for a partial result, which is marked so that it cannot pass for a whole one."""
+        error = cls(cause, time, partial)
+        partial.attrs["stopped"] = str(error)
+        return error
+
     def __str__(self) -> str:
         return f"The theory stops at time {self.time:.6g}: {self.cause}"
 

@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tutelage._committee.network import Committee
-from tutelage._committee.problem import Problem
 from tutelage._committee.rule import Rule, built_in_rules
-from tutelage._committee.simulation.run import Simulation
 from tutelage._committee.starts import Overlaps, RandomStart
-from tutelage._committee.theory.solve import Solution
 from tutelage._core.description import Description, Faults, spelling, suggest
 from tutelage._core.errors import InputError
+from tutelage._families import FAMILIES, family_of, family_of_data
+from tutelage._sequence.generator import BitGenerator
 
 LARGEST_FILE = 2**26
-_JOBS: dict[str, Any] = {"solve": Solution, "simulate": Simulation}
+_JOBS = ("solve", "simulate")
 _KINDS: dict[str, list[Any]] = {
-    "teacher": [Committee],
-    "student": [Committee],
+    "teacher": [Committee, BitGenerator],
+    "student": [Committee, BitGenerator],
     "rule": list(built_in_rules().values()),
     "start": [Overlaps, RandomStart],
-    **{job: [kind] for job, kind in _JOBS.items()},
+    **{job: [family.jobs[job][0] for family in FAMILIES] for job in _JOBS},
 }
 # A job takes each of these groups from the other job, unless it has some of it itself.
 _SHARED = (["until", "times"], ["size"], ["runs"], ["rng"])
@@ -31,25 +30,32 @@ _SHARED = (["until", "times"], ["size"], ["runs"], ["rng"])
 class Experiment(NamedTuple):
     """A validated experiment. A job's arguments have an `rng` only if the file gives one."""
 
-    problem: Problem
+    problem: Any
     jobs: dict[str, dict[str, Any]]
 
     def options(self, job: str) -> Description:
         """A job's arguments with their defaults."""
-        return _JOBS[job](**self.jobs[job])
+        return family_of(self.problem).jobs[job][0](**self.jobs[job])
+
+    def arguments(self, job: str, seed: int) -> dict[str, Any]:
+        """A job's arguments, with this seed if the job takes one and the file gives none."""
+        takes_seed = "rng" in self.options(job).arguments()
+        return ({"rng": seed} if takes_seed else {}) | self.jobs[job]
 
 
 def read_experiment(path: Path) -> Experiment:
     """Read a file, and report all of its faults at once."""
-    tables = _parse(path)
-    known, faults = [*Problem.__dataclass_fields__, *_JOBS], []
+    tables = _respelled(_parse(path), list(_KINDS))
+    family, faults = family_of_data(tables), []
+    known = [*family.problem.__dataclass_fields__, *_JOBS]
+    kinds_of_options = {job: options for job, (options, _) in family.jobs.items()}
     tables = _respelled(tables, known)
     for name, kinds in _KINDS.items():
         if isinstance(table := tables.get(name), dict):
             # A user's rule may tell its parameters apart by case.
             is_users = any(".py:" in str(value) for value in table.values())
             keys = [] if is_users else [key for kind in kinds for key in kind.__dataclass_fields__]
-            tables[name] = _respelled(table, ["name", *keys])
+            tables[name] = _respelled(table, ["name", "x_plus", "x_minus", *keys])
     for key in tables.keys() - known:
         faults.append((key, f"is not a known table or key; {suggest(key, known)}"))
         del tables[key]
@@ -63,12 +69,16 @@ def read_experiment(path: Path) -> Experiment:
             faults.append((f"{table}:", str(error)))
         return None
 
-    jobs = _job_arguments({job: tables.pop(job) for job in _JOBS if job in tables}, faults)
+    jobs = _job_arguments(
+        {job: tables.pop(job) for job in _JOBS if job in tables}, kinds_of_options, faults
+    )
     if isinstance(rule := tables.get("rule"), dict) and ".py:" in str(rule.get("name")):
         tables["rule"] = attempt("rule", lambda: _user_rule(path.parent, **rule))
-    problem = attempt("", lambda: Problem(**tables)) if tables.get("rule", 0) is not None else None
+    problem = (
+        attempt("", lambda: family.problem(**tables)) if tables.get("rule", 0) is not None else None
+    )
     for job, arguments in jobs.items():
-        options = attempt(job, lambda: _JOBS[job](**arguments))  # noqa: B023  (called at once)
+        options = attempt(job, lambda: kinds_of_options[job](**arguments))  # noqa: B023  (called at once)
         if options and problem:
             attempt(job, lambda: options.check(problem))  # noqa: B023
     if faults:
@@ -100,7 +110,7 @@ def _respelled(tables: dict[str, Any], known: list[str]) -> dict[str, Any]:
 
 
 def _job_arguments(
-    tables: dict[str, Any], faults: list[tuple[str, str]]
+    tables: dict[str, Any], options: dict[str, Any], faults: list[tuple[str, str]]
 ) -> dict[str, dict[str, Any]]:
     if not tables:
         faults.append(("", "There is nothing to do; add a [solve] or a [simulate] table."))
@@ -110,9 +120,9 @@ def _job_arguments(
             jobs[job] = dict(table)
         else:
             faults.append((job, f"= {table!r} should be a table; put its arguments under [{job}]"))
-    for own, other in zip(jobs.values(), reversed(jobs.values()), strict=True):
+    for (job, own), other in zip(jobs.items(), reversed(jobs.values()), strict=True):
         for keys in _SHARED:
-            if not own.keys() & keys:
+            if keys[0] in options[job].__dataclass_fields__ and not own.keys() & keys:
                 own.update({key: other[key] for key in keys if key in other})
     return jobs
 

@@ -51,7 +51,7 @@ class _Stepper:
     def __init__(self, flow: Flow) -> None:
         self.flow, self.time, self.state = flow, 0.0, flow.start
         self.solver: Any = None
-        self.stalled_legs = 0
+        self.stalled_legs, self.stalled_since = 0, 0.0
 
     def _restart(self) -> None:
         # Time counts from here, or a small first step would vanish beside a large time.
@@ -101,7 +101,13 @@ class _Stepper:
                 continue
             if max(1 / least, change.max(), self.flow.tolerance(state) / self.tolerance) > _RESCALE:
                 self.solver = None
-            self.time, self.state, goal = reached, state, min(target, 3 * reached - 2 * self.time)
+            if reached > 2 * self.stalled_since:
+                self.stalled_legs, self.stalled_since = 0, reached
+            self.time, self.state, goal = (
+                reached,
+                state,
+                min(target, 3 * reached - 2 * self.time) if self.solver else target,
+            )
 
 
 def follow(flow: Flow, times: Floats, report: Callable[[], object] = lambda: None) -> Path:

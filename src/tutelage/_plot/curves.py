@@ -81,8 +81,8 @@ def plot(
             _mark_divergences(ax, result)
         elif variable == "error" and "error_uncertainty" in result and array.size == len(times):
             _draw_uncertainty(ax, result, style["color"], f"{prefix}its uncertainty")
-    choose_scales(ax, variable)
-    ax.set(**axis_labels(problems, variable))
+    choose_scales(ax, variable, has_floor="rule" in problems[0])
+    ax.set(**axis_labels(records, variable))
     finish(ax)
     return ax
 

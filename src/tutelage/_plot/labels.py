@@ -3,31 +3,47 @@
 import math
 from typing import Any
 
-from tutelage._committee.captions import error_label, rule_text, setting
+from tutelage._core.description import setting
+from tutelage._families import family_of_data
 from tutelage._plot.style import literal
 
-SYMBOLS = {"Q": "Q", "R": "R", "output_weights": "v"}
+SYMBOLS = {"Q": "Q", "R": "R", "output_weights": "v", "weights": "w"}
 _AXIS_LABELS = {
     "Q": "student overlaps $Q$",
     "R": "teacher–student overlaps $R$",
     "output_weights": "output weights $v$",
+    "weights": "student weights $w$",
+    "excess": "excess error",
+    "generalisation_error": "generalisation error",
 }
 
 
-def axis_labels(problems: list[dict[str, Any]], variable: str) -> dict[str, str]:
+def title(problem: dict[str, Any]) -> str:
+    """The rule or the kind of descent, and then its parameters."""
+    return family_of_data(problem).captions.title(problem)
+
+
+def axis_labels(records: list[dict[str, Any]], variable: str) -> dict[str, str]:
     """The labels of both axes. The error's states its conventions if the problems share them."""
-    labels = {error_label(problem) for problem in problems}
-    error = labels.pop() if len(labels) == 1 else r"error $\varepsilon$"
+    problems = [record["problem"] for record in records]
+    labels = {family_of_data(problem).captions.error_label(problem) for problem in problems}
+    error = labels.pop() if len(labels) == 1 else "error"
     ylabel = error if variable == "error" else _AXIS_LABELS.get(variable, literal(variable))
-    return {"xlabel": r"time $\alpha$ = examples / $N$", "ylabel": ylabel}
+    job = min(record["job"] for record in records)  # "simulate", if any is
+    return {"xlabel": family_of_data(problems[0]).captions.time_label(job), "ylabel": ylabel}
 
 
 def runs_text(record: dict[str, Any], count: int) -> str:
     """The legend entry of a simulation."""
-    size = record["arguments"]["size"]
+    text = "one run" if count == 1 else f"{count} runs: mean and 10–90%"
+    if not (size := record["arguments"].get("size")):
+        return text
     exponent = round(math.log10(size))
-    text = f"$N = 10^{{{exponent}}}$" if size == 10**exponent > 1000 else f"$N = {size}$"
-    return f"{text}, one run" if count == 1 else f"{text}, {count} runs: mean and 10–90%"
+    return (
+        f"$N = 10^{{{exponent}}}$, {text}"
+        if size == 10**exponent > 1000
+        else f"$N = {size}$, {text}"
+    )
 
 
 def problem_names(problems: list[dict[str, Any]]) -> list[str]:
@@ -37,14 +53,14 @@ def problem_names(problems: list[dict[str, Any]]) -> list[str]:
             (table, key): value
             for table, part in problem.items()
             for key, value in (part.items() if isinstance(part, dict) else [(table, part)])
-            if key != "code"
+            if key not in ("code", "sample")
         }
         for problem in problems
     ]
     shared = [key for key in flat[0] if all(key in other for other in flat)]
     differing = [key for key in shared if any(other[key] != flat[0][key] for other in flat)]
-    if ("rule", "name") in differing:
-        return [rule_text(problem).partition(",")[0] for problem in problems]
+    if {("rule", "name"), ("descent", "descent")} & set(differing):
+        return [title(problem).partition(",")[0] for problem in problems]
     names = {
         (table, key): f"{table}.{key}" if table in ("teacher", "student") else key
         for table, key in differing[:2]

@@ -6,8 +6,11 @@ from matplotlib.axes import Axes
 ROUNDING_FLOOR = 1e-12  # A committee's error below this is mostly rounding.
 
 
-def choose_scales(ax: Axes, variable: str) -> None:
-    """Use logarithms where the curves, which are the lines that have a group id, span decades."""
+def choose_scales(ax: Axes, variable: str, has_floor: bool) -> None:
+    """Use logarithms where the curves, which are the lines that have a group id, span decades.
+
+    `has_floor` says that errors come from overlaps, which cannot resolve tiny ones.
+    """
     data = [np.asarray(line.get_xydata()) for line in ax.lines if line.get_gid()]
     points = np.concatenate([np.empty((0, 2)), *data])
     times, values = points[(points[:, 0] > 0) & ~np.isnan(points[:, 1])].T
@@ -16,15 +19,19 @@ def choose_scales(ax: Axes, variable: str) -> None:
     distinct, positive = np.unique(times), values[values > 0]
     if distinct[-1] > 100 * distinct[0] and np.median(distinct) < distinct[-1] / 5:
         ax.set_xscale("log", nonpositive="mask")
-    if variable == "error":
-        if len(positive) and positive.max() > 10 * positive.min():
+    if variable.endswith(("error", "excess")):
+        # An excess can be truly negative, and a logarithm would hide that.
+        if values.min() < 0:
+            ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(-values.min()) - 1))
+        elif len(positive) and positive.max() > 10 * positive.min():
             ax.set_yscale("log", nonpositive="clip")
             # Rounding shows as errors that stop falling, or reach 0.
             is_rounding = values.min() < ROUNDING_FLOOR / 10 and times[values.argmin()] < 1e10
-            if is_rounding and positive.max() > 100 * ROUNDING_FLOOR:
+            if has_floor and is_rounding and positive.max() > 100 * ROUNDING_FLOOR:
                 ax.set_ylim(ROUNDING_FLOOR, 3 * positive.max())
     elif np.abs(values).max() > 300:  # norms that grow without bound
         if variable == "Q" and len(positive) == len(values):
             ax.set_yscale("log", nonpositive="mask")
         else:
             ax.set_yscale("symlog", linthresh=1)
+            ax.set_ylim(bottom=min(1.5 * values.min(), 0) - 0.3)

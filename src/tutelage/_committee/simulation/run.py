@@ -1,7 +1,6 @@
 """`simulate` for committees: validate, share the runs among threads, and label the records."""
 
 import time
-import warnings
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -17,13 +16,12 @@ from tutelage._committee.rule_failure import rule_failure
 from tutelage._committee.simulation.chain import Chain
 from tutelage._committee.simulation.lesson import DIVERGED, Log, prepare
 from tutelage._committee.simulation.weights import Weights
-from tutelage._committee.starts import Runs, Size, require_size
-from tutelage._core.description import Count, Faults, description, one_of
-from tutelage._core.errors import DivergenceWarning
+from tutelage._committee.starts import Size, require_size
+from tutelage._core.description import Faults, description, one_of
 from tutelage._core.limits import require_memory
-from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
-from tutelage._core.workers import available_cores, progress_bar, run_tasks
+from tutelage._core.runs import Simulated, run_status
+from tutelage._core.workers import progress_bar, run_tasks
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.streams import run_generator, state_of
 
@@ -36,19 +34,11 @@ _CHUNK_SECONDS = 0.02
 
 
 @description
-class Simulation(Timed):
+class Simulation(Simulated):
     """The arguments of `simulate`."""
 
     size: Size = Field(kw_only=True)
-    runs: Runs = 1
-    rng: Seed = None
     inputs: Annotated[str, one_of(*_ENGINES)] = "gaussian"
-    threads: Annotated[Count, Field(le=1024)] | None = None
-
-    @property
-    def workers(self) -> int:
-        """The threads that will have something to do."""
-        return min(self.threads or available_cores(), self.runs)
 
     def check(self, problem: Problem) -> None:
         """Raise unless the problem can be simulated like this."""
@@ -148,22 +138,14 @@ def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr
     bar = progress_bar(float(marks[-1] * L * options.runs), "examples", progress)
     run_tasks(records.fill, options.runs, options.workers, bar)
 
-    diverged = ~np.isnan(records.diverged_at)
-    if diverged.any():
-        message = (
-            f"{diverged.sum()} of {options.runs} runs diverged, the first at time "
-            f"{np.nanmin(records.diverged_at):.4g}. From there on their values are NaN, which "
-            "xarray's mean skips and tl.compare does not. A lower learning rate may help."
-        )
-        warnings.warn(message, DivergenceWarning, stacklevel=3)
     values: dict[str, Any] = {"error": records.errors(), "Q": records.Q, "R": records.R}
-    arguments = {key: value for key, value in options.to_dict().items() if key != "threads"}
     return labelled(
         problem,
         {"run": np.arange(options.runs), "time": times},
         {**values, "output_weights": records.output_weights},
-        attributes("simulate", problem, arguments, _ENGINES[options.inputs].method),
+        attributes(
+            "simulate", problem, options.recorded_arguments(), _ENGINES[options.inputs].method
+        ),
         examples=("time", marks * L),
-        status=("run", np.where(diverged, "diverged", "ok")),
-        diverged_at=("run", records.diverged_at),
+        **run_status(records.diverged_at),
     )

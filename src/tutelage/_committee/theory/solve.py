@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tutelage._committee.dataset import labelled, require_room
 from tutelage._committee.problem import Problem
-from tutelage._committee.starts import Overlaps, Runs, Size, require_size
+from tutelage._committee.starts import Overlaps, Size, require_size
 from tutelage._committee.theory.averages import Method
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._committee.theory.flow import committee_flow
@@ -18,6 +18,7 @@ from tutelage._core.description import Count, Description, Faults, description, 
 from tutelage._core.errors import FlowError
 from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
+from tutelage._core.runs import Runs
 from tutelage._core.workers import progress_bar
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.ode import Obstacle, Path, follow
@@ -127,9 +128,7 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
     ]
     result = _result("solve", problem, options, methods[0], runs, time=times[:reached])
     if shortest.obstacle:
-        error = FlowError(str(shortest.obstacle), shortest.time, result)
-        result.attrs["stopped"] = str(error)
-        raise error
+        raise FlowError.stopping(result, str(shortest.obstacle), shortest.time)
     return result
 
 

@@ -1,0 +1,47 @@
+"""What the simulations of all families share: their arguments, and the report of divergence."""
+
+import warnings
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from tutelage._core.description import Count, description
+from tutelage._core.errors import DivergenceWarning
+from tutelage._core.options import Seed, Timed
+from tutelage._core.workers import available_cores
+from tutelage._numerics.arrays import Floats
+
+Runs = Annotated[Count, Field(le=10**7)]
+
+
+@description
+class Simulated(Timed):
+    """Arguments of a job with independent runs."""
+
+    runs: Runs = 1
+    rng: Seed = None
+    threads: Annotated[Count, Field(le=1024)] | None = None
+
+    @property
+    def workers(self) -> int:
+        """The threads that will have something to do."""
+        return min(self.threads or available_cores(), self.runs)
+
+    def recorded_arguments(self) -> dict[str, Any]:
+        """The arguments that decide the result."""
+        return {key: value for key, value in self.to_dict().items() if key != "threads"}
+
+
+def run_status(diverged_at: Floats) -> dict[str, Any]:
+    """The variables `status` and `diverged_at`. Warns if any run has diverged."""
+    diverged = ~np.isnan(diverged_at)
+    if diverged.any():
+        message = (
+            f"{diverged.sum()} of {len(diverged)} runs diverged, the first at time "
+            f"{np.nanmin(diverged_at):.4g}. From there on their values are NaN, which xarray's "
+            "mean skips and tl.compare does not. A lower learning rate may help."
+        )
+        warnings.warn(message, DivergenceWarning, stacklevel=4)
+    statuses = np.where(diverged, "diverged", "ok")
+    return {"status": ("run", statuses), "diverged_at": ("run", diverged_at)}

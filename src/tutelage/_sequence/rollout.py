@@ -1,0 +1,63 @@
+"""One example's estimate of the error and its gradient, for sampling and for online learning.
+
+Sequences and weights are oldest first here, so a window is a slice. Weights include β.
+"""
+
+import math
+
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.jit import inline
+from tutelage._numerics.streams import Stream, uniform
+from tutelage._numerics.vectors import dot
+
+
+@inline
+def mean_spin(h: float) -> tuple[float, float]:
+    """tanh h and its slope."""
+    odds = math.exp(-2 * abs(h))
+    return math.copysign((1 - odds) / (1 + odds), h), 4 * odds / (1 + odds) ** 2
+
+
+@inline
+def roll_out(
+    weights: Floats,
+    bias: float,
+    path: Floats,
+    labels: Floats,
+    horizon: Floats,
+    is_log: bool,
+    notes: Floats,
+    stream: Stream,
+) -> tuple[float, Stream]:
+    """Let the student run on from the window at the start of `path`, whose rest it overwrites.
+
+    `labels` are the teacher's next spins, or their means. Returns the loss. `notes[0, k]` becomes
+    the coefficient of window k in the loss's gradient, and `notes[1, k]` its weight in the metric.
+    """
+    order, steps, loss = len(weights), len(horizon), 0.5
+    for k in range(steps):
+        h = bias + dot(weights, path[k : k + order])
+        mean, notes[1, k] = mean_spin(h)
+        if is_log:
+            notes[0, 0] = mean - labels[0]
+            return abs(h) + math.log1p(math.exp(-2 * abs(h))) - labels[0] * h, stream
+        notes[2, k] = mean
+        if k + 1 < steps:
+            u, stream = uniform(stream)
+            path[order + k] = math.copysign(1.0, mean + 1 - 2 * u)
+    for k in range(steps - 1, -1, -1):
+        # A field acts on its own step's mean, and through the spin drawn on all the later steps.
+        surprise = path[order + k] - notes[2, k] if k + 1 < steps else 0.0
+        share = -horizon[k] * labels[k] / 2
+        notes[0, k] = share * notes[1, k] + surprise * (loss - 0.5)
+        loss += share * notes[2, k]
+    return loss, stream
+
+
+@inline
+def add_gradient(path: Floats, notes: Floats, scale: float, out: Floats) -> None:
+    """Add a multiple of the gradient that `roll_out` noted."""
+    for k in range(notes.shape[1]):
+        amount, window = scale * notes[0, k], path[k : k + len(out)]
+        for i in range(len(out)):
+            out[i] += amount * window[i]

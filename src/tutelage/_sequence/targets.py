@@ -1,0 +1,91 @@
+"""The teacher's part of the error, which is computed once and kept."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tutelage._core.limits import require_memory
+from tutelage._numerics.arrays import Floats
+from tutelage._sequence import windows
+from tutelage._sequence.bits import parse_bits
+from tutelage._sequence.generator import SAMPLED_ALTERNATIVE, BitGenerator, require_exact
+from tutelage._sequence.problem import SequenceProblem
+from tutelage._sequence.windows import Windows
+
+
+class Targets(NamedTuple):
+    """What the student is to predict from each window.
+
+    Attributes:
+        shares: The probability of each window.
+        up, down: For each step and window, the share times the step's horizon weight, times the
+            chance that the spin there is +1 or −1. Apart, they keep the digits of a tiny error.
+        means: up − down.
+    """
+
+    chain: Windows
+    shares: Floats
+    up: Floats
+    down: Floats
+    means: Floats
+
+
+def targets_of(problem: SequenceProblem) -> Targets:
+    """The targets from the problem's sample if it has one, and else from its teacher."""
+    teacher, horizon = problem.teacher, tuple(problem.horizon_weights)
+    if problem.sample is not None:
+        require_exact(problem.order, "use fewer weights to learn from a finite sample")
+        chain = Windows(max(problem.order, 2), not problem.student.bias)
+        return _of_sample(problem.sample, problem.order, chain, horizon)
+    require_exact(problem.order, SAMPLED_ALTERNATIVE)
+    chain = Windows(max(problem.order, 2), not (teacher.bias or problem.student.bias))
+    return _of_teacher(teacher, chain, horizon)
+
+
+def _room(chain: Windows, steps: int) -> Floats:
+    needed = 8.0 * chain.size * (4 * steps + 10)
+    require_memory(needed, f"N = {chain.order} with a horizon of {steps}", SAMPLED_ALTERNATIVE)
+    return np.empty((2, steps, chain.size))
+
+
+def spin_chances(chain: Windows, p: Floats, q: Floats, up: Floats, down: Floats) -> None:
+    """Fill in the chance that the spin at each step (row) is +1 or −1, from each window."""
+    up[0], down[0], twist = p, q, chain.moves[0]
+    for k in range(1, len(up)):
+        # Where the move reverses all spins, it also exchanges the two outcomes.
+        for own, other in ((up, down), (down, up)):
+            after_down = other if chain.is_halved else own
+            windows.expect(p, q, own[k - 1], after_down[k - 1], twist, 1.0, own[k])
+
+
+@lru_cache(maxsize=2)
+def _of_teacher(teacher: BitGenerator, chain: Windows, horizon: tuple[float, ...]) -> Targets:
+    (up, down), public = _room(chain, len(horizon)), teacher.stationary()
+    for order in range(teacher.order, chain.order):  # The teacher's next bit makes longer windows.
+        p, q = np.empty((2, len(public)))
+        whole = Windows(order, is_halved=False)
+        windows.chances(teacher.beta * whole.coefficients(teacher.weights, teacher.bias), p, q)
+        public = (public * np.stack([q[::-1], p[::-1]])).T.ravel()
+    shares, (p, q) = chain.from_public(public), np.empty((2, chain.size))
+    windows.chances(teacher.beta * chain.coefficients(teacher.weights, teacher.bias), p, q)
+    spin_chances(chain, p, q, up, down)
+    for k, weight in enumerate(horizon):
+        up[k] *= weight * shares
+        down[k] *= weight * shares
+    return Targets(chain, shares, up, down, up - down)
+
+
+@lru_cache(maxsize=2)
+def _of_sample(sample: str, order: int, chain: Windows, horizon: tuple[float, ...]) -> Targets:
+    bits, (up, down) = parse_bits(sample), _room(chain, len(horizon))
+    count = len(bits) - order - len(horizon) + 1
+    reference = bits[order - 1 :][:count] if chain.is_halved else 1
+    states = np.zeros(count, np.int64)
+    for bit, lag in enumerate(range(chain.is_halved, order)):
+        states += (bits[order - 1 - lag :][:count] != reference) * (1 << bit)
+    for k, weight in enumerate(horizon):
+        is_up = bits[order + k :][:count] == reference
+        up[k] = np.bincount(states[is_up], minlength=chain.size) * (weight / count)
+        down[k] = np.bincount(states[~is_up], minlength=chain.size) * (weight / count)
+    return Targets(chain, np.bincount(states, minlength=chain.size) / count, up, down, up - down)
