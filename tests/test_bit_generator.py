@@ -11,6 +11,7 @@ from problems import gaussian_generator
 from scipy import stats
 
 import tutelage as tl
+from tutelage._numerics import markov
 
 
 def fields_along(generator, window, bits):
@@ -94,8 +95,20 @@ def test_a_colder_teacher_is_right_or_refused(order, beta, seed):
         assert "samples=" in str(error)  # noqa: PT017
 
 
+@pytest.mark.parametrize("beta", [1.0, 3.0, 10.0, 30.0])
+def test_without_balancing_between_basins_the_result_is_right_or_refused(beta, monkeypatch):
+    monkeypatch.setattr(markov, "_MOST_BALANCED_BASINS", 0)
+    refused = 0
+    for seed in range(100, 115):
+        try:
+            assert_stationary_is_exact(gaussian_generator(6, beta, seed))
+        except tl.InputError:
+            refused += 1
+    assert refused < (1 if beta == 1 else 15)
+
+
 def test_too_many_slow_basins_are_refused_but_warm_ones_are_not():
-    weights = [*np.linspace(0.02, -0.01, 16), 1.0]
+    weights = [*0.1 * np.cos(np.arange(16) ** 2), 1.0]
     with pytest.raises(tl.InputError, match=r"mixes too slowly.*samples="):
         tl.BitGenerator(weights, 20.0).stationary()
     # With the oldest lag alone, the sequence is 17 independent, unbiased chains.

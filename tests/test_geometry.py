@@ -150,7 +150,7 @@ def test_the_long_horizon_limit():
 def test_sampling_agrees_with_the_exact_geometry_within_its_standard_errors(name):
     problem = GENERAL[name]
     sampled, exact = tl.geometry(problem, samples=10**6, rng=0), tl.geometry(problem)
-    wrong = tl.geometry(problem.replace({"student.beta": 0.9}))
+    wrong = tl.geometry(problem.replace({"student.beta": 1.6}))
     for quantity in ("error", "excess", "gradient", "metric", "natural_gradient"):
         allowed = 4.5 * sampled.standard_error(quantity) + 1e-10
         assert np.all(abs(getattr(sampled, quantity) - getattr(exact, quantity)) < allowed)

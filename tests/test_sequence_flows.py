@@ -71,9 +71,11 @@ def test_above_order_two_natural_decay_is_exponential_and_ordinary_is_one_over_t
     assert np.log(natural[0] / natural[1]) == pytest.approx(10, rel=1e-3)
     if order > 5:  # whose plateaus outlast any time that a float can hold
         return
-    margins = optimize.LinearConstraint(np.sign(fields)[:, None] * windows, 1, np.inf)
-    widest = optimize.minimize(lambda w: w @ w, teacher.weights, constraints=margins, tol=1e-14).fun
-    ordinary = tl.solve(from_zero(teacher, descent="ordinary"), times=[1e29, 1e30]).excess.values
+    flow = tl.solve(from_zero(teacher, descent="ordinary"), times=[1e29, 1e30])
+    # The tail is set by the widest margin that separates the windows as the student does by then.
+    ordinary, last = flow.excess.values, flow.weights.values[-1]
+    margins = optimize.LinearConstraint(np.sign(windows @ last)[:, None] * windows, 1, np.inf)
+    widest = optimize.minimize(lambda w: w @ w, last, constraints=margins, tol=1e-12).fun
     assert ordinary[0] / ordinary[1] == pytest.approx(10, rel=0.01)
     assert 1e30 * ordinary[1] == pytest.approx(widest / 16, rel=0.05)
 
@@ -90,9 +92,9 @@ def test_ordinary_descent_leaves_a_plateau_after_thirty_seven_decades():
 
 def test_the_thesis_two_named_teachers():
     hovering = tl.solve(
-        from_zero(from_x(-0.85, -0.99), horizon=2), times=[20, 200, 1e4]
+        from_zero(from_x(-0.85, -0.99), horizon=2), times=[50, 150, 1e4]
     ).error.values
-    assert hovering[:2] - hovering[2] == pytest.approx(2.28e-3, rel=0.02)
+    assert hovering[:2] - hovering[2] == pytest.approx(2.28e-3, abs=1e-5)
     stuck = from_zero(from_x(-0.5, -0.99), horizon=2)
     assert tl.solve(stuck, times=[1e12]).error.item() == pytest.approx(0.00993, abs=5e-6)
     free = tl.solve(stuck.replace({"descent": "ordinary"}), times=[1e12])

@@ -29,15 +29,12 @@ def _moderate(value: float) -> float:
     return value
 
 
-Real = Annotated[
-    float,
-    Field(allow_inf_nan=False),
-    BeforeValidator(_no_boolean),
-    pydantic.AfterValidator(_moderate),
-]
+Finite = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_no_boolean)]
+Real = Annotated[Finite, pydantic.AfterValidator(_moderate)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Positive = Annotated[Real, Field(gt=0)]
-Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1)]
+Whole = Annotated[int, BeforeValidator(_no_boolean)]
+Count = Annotated[Whole, Field(ge=1)]
 
 
 def setting(key: str, value: Any) -> str:

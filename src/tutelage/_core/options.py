@@ -6,12 +6,13 @@ import secrets
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
-from tutelage._core.description import LARGEST, Description, Positive, description
+from tutelage._core.description import Description, Finite, description
 from tutelage._numerics.arrays import Floats
 
 MOST_TIMES = 10**6
+LATEST = 1e60
 _TIMES_PER_DECADE = 40
 
 
@@ -20,8 +21,8 @@ def _increasing(value: Any) -> tuple[float, ...]:
     if times.dtype.kind not in "iuf" or times.ndim != 1 or not 0 < times.size <= MOST_TIMES:
         raise ValueError(f"should be a list of 1 to {MOST_TIMES} numbers")
     times = times.astype(float)
-    if not ((times >= 0) & (times <= LARGEST)).all():
-        raise ValueError(f"should lie between 0 and {LARGEST:g}")
+    if not ((times >= 0) & (times <= LATEST)).all():
+        raise ValueError(f"should lie between 0 and {LATEST:g}")
     if (np.diff(times) <= 0).any():
         raise ValueError("should increase; sort the times and drop repeats")
     return tuple(times.tolist())
@@ -45,7 +46,7 @@ Seed = Annotated[Any, PlainValidator(as_seed)]
 class Timed(Description):
     """Arguments of a job that records at given times."""
 
-    until: Positive | None = None
+    until: Annotated[Finite, Field(gt=0, le=LATEST)] | None = None
     times: Annotated[Any, PlainValidator(_increasing)] | None = None
 
     def __post_init__(self) -> None:

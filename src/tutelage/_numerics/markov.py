@@ -190,9 +190,7 @@ def _eliminate(flux: Floats, masses: Floats, factors: Floats) -> bool:
     """The factors on the basins that balance the flux. Says if a basin that counts has no exit."""
     count, is_isolated = len(flux), False
     # The heaviest basin goes last, so that every other one's exit is measured towards it.
-    root = 0
-    for k in range(count):
-        root = k if masses[k] > masses[root] else root
+    root = np.argmax(masses)
     for k in range(count):
         flux[0, k], flux[root, k] = flux[root, k], flux[0, k]
     for k in range(count):
@@ -214,8 +212,8 @@ def _eliminate(flux: Floats, masses: Floats, factors: Floats) -> bool:
         for i in range(k):
             inflow += factors[i] * flux[i, k]
         factors[k] = min(inflow / flux[k, k], _TOTAL)
-        if (excess := factors[k]) > 1:
-            for i in range(k + 1):
-                factors[i] /= excess
+        excess = max(factors[k], 1.0)
+        for i in range(k + 1):
+            factors[i] /= excess
     factors[0], factors[root] = factors[root], factors[0]
     return is_isolated

@@ -16,6 +16,7 @@ from tutelage._core.description import (
     Faults,
     Positive,
     Real,
+    Whole,
     description,
     numbers,
 )
@@ -54,7 +55,7 @@ class _Coordinates(Description):
 
 @description
 class _Draws(Description):
-    length: Annotated[Count, Field(ge=0)] = 0
+    length: Annotated[Whole, Field(ge=0)] = 0
     samples: Annotated[Count, Field(le=10**6)] = 1
     rng: Seed = None
 

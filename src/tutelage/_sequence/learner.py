@@ -94,6 +94,7 @@ def _absorb(P: Floats, x: Floats, weight: float, forgetting: float, t: int, room
     ridge = forgetting * growth * _RIDGE * N
     root = math.sqrt(ridge / (1 + ridge * P[j, j]))
     for i in range(N):
+        P[i, j] = P[j, i]  # Forgetting would amplify any asymmetry that rounding leaves.
         a[i] = root * P[j, i]
     _multiply(P, x, b)
     along = dot(a, x)
@@ -103,7 +104,7 @@ def _absorb(P: Floats, x: Floats, weight: float, forgetting: float, t: int, room
     root = math.sqrt(weight / (1 + weight * dot(b, x)))
     for i in range(N):
         b[i] *= root
-    for i in range(N):  # Both triangles get the same arithmetic, or their difference would grow.
+    for i in range(N):
         row, one, other = P[i], a[i], b[i]
         for k in range(N):
             row[k] = growth * (row[k] - (one * a[k] + other * b[k]))
