@@ -152,3 +152,52 @@ def test_a_hard_committees_tiny_error_is_resolved():
 def test_a_broken_rule_gives_its_cause(step, message):
     with pytest.raises(tl.RuleError, match=message):
         tl.solve(perceptron(tl.rule(step)()), until=1)
+
+
+@tl.rule
+def phases(unit, start=0.0, period=100.0):
+    return unit.label * (1.0 if start <= unit.time % period < start + 5 else 0.001)
+
+
+@pytest.mark.parametrize(("rule", "windows"), [(phases(), 10), (phases(730.3, 1e9), 1)])
+def test_no_window_of_a_schedule_is_leapt_over(rule, windows):
+    theory = tl.solve(perceptron(rule), times=[1000])
+    expected = math.sqrt(2 / math.pi) * (1 + 5 * 0.999 * windows)
+    assert abs(theory.R.item() - expected) < theory.R_uncertainty < 0.01 * expected
+
+
+def test_a_rare_reward_beside_a_small_penalty_is_refused_where_episodes_are_sampled():
+    @tl.rule(feedback=lambda outputs, labels: float((outputs * labels > 0).all()))
+    def real_reward(unit, penalty):
+        return (unit.feedback - penalty) * unit.activity
+
+    problem = committee(real_reward(1e-3, episode_length=14), "erf", 1, 1, tl.Overlaps(1, 0))
+    with pytest.raises(tl.FlowError, match="too rare"):
+        tl.drift(problem)
+    drift = tl.drift(problem.replace({"rule.episode_length": 3}))
+    assert abs(drift.dR.item() - 2**-3 / math.sqrt(2 * math.pi)) < drift.dR_uncertainty < 0.02
+
+
+def test_a_unit_that_is_unpacked_is_still_seen_whole():
+    @tl.rule
+    def first_only(unit):
+        _, _, _, _, label, _, index, position, _ = unit
+        return label if position == index == 0 else 0.0
+
+    problem = committee(first_only(episode_length=4), "sign", 2, 1, tl.Overlaps(1, 0))
+    R = tl.solve(problem, times=[2]).R.values.ravel()
+    assert pytest.approx([math.sqrt(2 / math.pi) / 2, 0], abs=1e-3) == R
+
+
+def test_ties_that_training_would_break_and_drifts_that_jump_are_refused():
+    @tl.rule(output_step=lambda unit: -unit.output * unit.activity)
+    def shrinking(unit):
+        return 0.3 * unit.label
+
+    problem = tl.Problem(
+        HARD_SIGN, tl.Committee(2, output="sign"), shrinking(), tl.Overlaps(1, 0.3)
+    )
+    with pytest.raises(tl.InputError, match="can tie"):
+        tl.solve(problem, until=1)
+    with pytest.raises(tl.FlowError, match="jumps"):
+        tl.solve(problem.replace({"student.output_weights": [0.7, 0.3]}), until=3)

@@ -130,6 +130,13 @@ def test_plot_tells_problems_apart_and_keeps_text_as_text(theory):
     assert r"_\$\nonsense\$: learning_rate = 2: theory" in legend(ax)[1]
 
 
+def test_a_second_call_on_the_same_axes_knows_the_first(theory):
+    other = tl.solve(PROBLEM.replace({"error_scale": 1.0}), until=50)
+    ax = tl.plot(other, ax=tl.plot(theory))
+    assert legend(ax) == ["theory", "error_scale = 1: theory"]
+    assert ax.get_ylabel() == "error"
+
+
 def test_plot_shows_divergence(runs):
     assert "1 of 40 runs diverged" in legend(tl.plot(with_a_lost_run(runs)))
 

@@ -192,3 +192,13 @@ def test_ctrl_c_stops_every_thread(inputs):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(tl.InputError, match=message):
         tl.simulate(NOISY, **{"until": 1, "size": 10} | arguments)
+
+
+@pytest.mark.parametrize("inputs", INPUTS)
+def test_a_run_whose_weights_underflow_is_not_called_ok(inputs):
+    problem = perceptron(tl.rules.AdaTron(weight_decay=0.1))
+    with pytest.warns(tl.DivergenceWarning, match="collapsed"):
+        runs = tl.simulate(problem, times=[1000, 5000], size=50, rng=0, inputs=inputs).squeeze()
+    assert runs.status == "collapsed"
+    assert runs.error[0] < 0.01
+    assert runs.error[1].isnull()

@@ -61,7 +61,7 @@ def family_of(problem: object) -> Family:
 
 
 def family_of_data(data: Mapping[str, Any]) -> Family:
-    """The family of a stored problem or an experiment file. Only committees have a rule or start."""
+    """The family of a stored problem, or of the tables of an experiment file."""
     networks = [data.get(name) for name in ("teacher", "student")]
     keys = {
         str(key).lower() for network in networks if isinstance(network, dict) for key in network

@@ -41,16 +41,16 @@ def solve(
 ) -> xr.Dataset:
     """The theory of a problem.
 
-    For a committee it is the limit N → ∞: dR/dα = ⟨F yᵀ⟩ and dQ/dα = ⟨F xᵀ + x Fᵀ + F Fᵀ⟩. For a bit
-    generator it is the flow dw/dt = −α ∇E, with the natural or the ordinary gradient.
+    For a committee it is the limit N → ∞: dR/dα = ⟨F yᵀ⟩ and dQ/dα = ⟨F xᵀ + x Fᵀ + F Fᵀ⟩. For a
+    bit generator it is the flow dw/dt = −α ∇E, with the natural or the ordinary gradient.
 
     Args:
         problem: What to solve.
         until: The last time. The times before it are those of `simulate`.
         times: The times to record, instead of `until`.
         size, runs, rng: For a `RandomStart`, as in `simulate`, whose draws the theory starts from.
-        method: By default, "auto" takes exact averages where the rule has them. "general" insists on the
-            general method, which averages the rule's own functions.
+        method: The default, "auto", takes exact averages where the rule has them. "general"
+            insists on the general method, which averages the rule's own functions.
         effort: A factor on the general method's number of points.
         step: For a bit generator, take discrete steps of this length in time.
         progress: Whether to show a bar. By default a long job does, in a terminal or notebook.

@@ -36,7 +36,8 @@ def _last_error(result: xr.Dataset) -> str:
     when = f"at time {float(last.time) if 'time' in last.coords else 0:g}"
     kept = errors[~np.isnan(errors)]
     if len(kept) < len(errors):
-        lost = f"{len(errors) - len(kept)} of {len(errors)} runs DIVERGED"
+        kinds = " or ".join(sorted(set(np.atleast_1d(last.status.values)) - {"ok"}))
+        lost = f"{len(errors) - len(kept)} of {len(errors)} runs {kinds.upper()}"
         others = (
             f"; the others have errors from {kept.min():.4g} to {kept.max():.4g}"
             if len(kept)

@@ -64,7 +64,7 @@ class Batches:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
         self.parameters, self.room = parameter_values(problem.rule), Workspace()
-        self._observe, self._judge, self._tally = _kernels(operations(problem))
+        self._observe, self._judge, self._tally, self._history = _kernels(operations(problem))
 
     def observe(
         self, fields: Floats, output_weights: Floats, room: Workspace | None = None
@@ -91,6 +91,10 @@ class Batches:
         )
         self._call(self._tally, examples, weights, cases, time, self.parameters, tally)
         return tally
+
+    def history(self, examples: Examples, feedbacks: Floats, length: int, times: Floats) -> Floats:
+        """For each time, an arbitrary but fixed mixture of all the steps on these examples."""
+        return self._call(self._history, examples, feedbacks, length, times, self.parameters)
 
     def _call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         with explained_compilation(self.rule):
@@ -162,6 +166,21 @@ def _kernels(rule: Namespace) -> list[Any]:
                     for j in range(K):
                         noise[k, j] += weight * F[k] * F[j]
 
-    kernels: list[Callable[..., Any]] = [observe, judge, tally]
+    def history(
+        examples: Examples, feedbacks: Floats, length: int, times: Floats, parameters: Floats
+    ) -> Floats:
+        mixtures = np.zeros(len(times))
+        for row in range(len(feedbacks)):
+            feedback, now = feedbacks[row], row * (length - 1) // 3 % length
+            for k in range(rule.student_units):
+                share = np.sin(1.0 + row * row + 0.7 * k)
+                for i, time in enumerate(times):
+                    step = rule.immediate(examples, row, k, np.nan, now, time, parameters)
+                    step += rule.step(examples, row, k, feedback, now, time, parameters)
+                    step += rule.output_step(examples, row, k, feedback, now, time, parameters) / 3
+                    mixtures[i] += share * step
+        return mixtures
+
+    kernels: list[Callable[..., Any]] = [observe, judge, tally, history]
     jit = numba.njit(cache=rule.cacheable, nogil=True)
     return [jit(named(kernel, rule.__name__)) for kernel in kernels]

@@ -9,7 +9,7 @@ from tutelage._committee.activations import ACTIVATIONS
 from tutelage._core.description import (
     Count,
     Description,
-    Faults,
+    InputErrors,
     NonNegative,
     description,
     numbers,
@@ -44,10 +44,12 @@ class Committee(Description):
     def __post_init__(self) -> None:
         if isinstance(self.output_weights, tuple) and len(self.output_weights) != self.units:
             text = f"has {len(self.output_weights)} entries for units = {self.units}"
-            raise Faults([("output_weights", f"{text}; give one number, or one for each unit")])
+            raise InputErrors(
+                [("output_weights", f"{text}; give one number, or one for each unit")]
+            )
         if self.flip and not self.is_binary:
             text = f"= {self.flip} needs binary labels, and these are real"
-            raise Faults([("flip", f"{text}; use noise instead, or set output = 'sign'")])
+            raise InputErrors([("flip", f"{text}; use noise instead, or set output = 'sign'")])
 
     @property
     def readout(self) -> Floats:

@@ -1,13 +1,19 @@
 """The description of a whole learning problem."""
 
-import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from tutelage._committee.network import Committee
 from tutelage._committee.rule import Rule
 from tutelage._committee.starts import Start
-from tutelage._core.description import Description, Faults, Positive, description, part
+from tutelage._core.description import (
+    Description,
+    InputErrors,
+    Positive,
+    description,
+    part,
+    read_json,
+)
 from tutelage._core.errors import InputError
 
 
@@ -34,21 +40,21 @@ class Problem(Description):
 
     def __post_init__(self) -> None:
         if self.spherical:
-            raise Faults([("spherical", "= True is not implemented yet; leave it out")])
+            raise InputErrors([("spherical", "= True is not implemented yet; leave it out")])
         for name in ("noise", "flip"):
             if getattr(self.student, name):
-                raise Faults([(f"student.{name}", "applies to labels; set it on the teacher")])
+                raise InputErrors([(f"student.{name}", "applies to labels; set it on the teacher")])
         try:
             self.start.squared_norms(self.student, self.teacher)
-        except Faults as faults:
+        except InputErrors as faults:
             raise faults.under("start") from None
         if objection := self.rule.objection(self):
-            raise Faults([("rule:", objection)])
+            raise InputErrors([("rule:", objection)])
 
     @classmethod
     def from_json(cls, text: str, rule: Any = None) -> Self:
         """The inverse of `to_json`. Stored code is never run, so pass a user's `rule` again."""
-        data = json.loads(text)
+        data = read_json(text)
         if rule is not None:
             data["rule"] = _restored(data["rule"], rule)
         return cls.from_dict(data)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
-from tutelage._core.description import Count, Description, Faults, choose
+from tutelage._core.description import Count, Description, InputErrors, choose
 
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem
@@ -118,14 +118,16 @@ class Rule(Description):
         values = dict(data)
         name = values.pop("name", None)
         if name is None:
-            raise Faults([("name", f"is missing; choose from {', '.join(built_in_rules())}")])
+            raise InputErrors([("name", f"is missing; choose from {', '.join(built_in_rules())}")])
         if "code" in values:
             text = f"= {name!r} is a user's rule, and stored code is never run"
-            raise Faults([("name", f"{text}; pass the rule again with rule={name}")])
+            raise InputErrors([("name", f"{text}; pass the rule again with rule={name}")])
         try:
             kind: Any = built_in_rules()[choose(name, built_in_rules())]
         except ValueError as error:
-            raise Faults([("name", f"= {name!r} {error}")]) from None
+            raise InputErrors(
+                [("name", f"= {name!r} {error}, or name your own as file.py:function")]
+            ) from None
         return kind(**values)
 
 

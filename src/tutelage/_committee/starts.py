@@ -10,7 +10,7 @@ from tutelage._committee.network import Committee
 from tutelage._core.description import (
     Count,
     Description,
-    Faults,
+    InputErrors,
     Positive,
     choose,
     description,
@@ -32,7 +32,7 @@ def require_size(student: Committee, teacher: Committee, size: int) -> None:
     """Raise unless all units can be linearly independent."""
     if size < (units := student.units + teacher.units):
         text = f"= {size} is below the {units} units of student and teacher together (N < K + M)"
-        raise Faults([("size", f"{text}; raise it to at least {units}")])
+        raise InputErrors([("size", f"{text}; raise it to at least {units}")])
 
 
 def _matrix(name: str, value: Any, rows: int, columns: int) -> Floats:
@@ -41,7 +41,9 @@ def _matrix(name: str, value: Any, rows: int, columns: int) -> Floats:
         return matrix * np.eye(rows, columns)
     if matrix.shape != (rows, columns):
         text = f"is {matrix.shape[0]} × {matrix.shape[1]}, and the numbers of units need {rows} × "
-        raise Faults([(name, f"{text}{columns}; a number stands for a multiple of the identity")])
+        raise InputErrors(
+            [(name, f"{text}{columns}; a number stands for a multiple of the identity")]
+        )
     return matrix
 
 
@@ -49,12 +51,14 @@ def _gram(name: str, value: Any, units: int) -> Floats:
     """Q or T, once it is known to be the Gram matrix of some weights."""
     matrix = _matrix(name, value, units, units)
     if np.abs(matrix - matrix.T).max() > _ROUNDING * np.abs(matrix).max():
-        raise Faults([(name, "is not symmetric; make it equal to its transpose")])
+        raise InputErrors([(name, "is not symmetric; make it equal to its transpose")])
     if (smallest := matrix.diagonal().min()) < 0 or (name == "T" and smallest == 0):
-        raise Faults([(name, f"has the squared norm {smallest:g}; make its diagonal positive")])
+        raise InputErrors(
+            [(name, f"has the squared norm {smallest:g}; make its diagonal positive")]
+        )
     if not _is_gram(matrix):
         text = "has a negative eigenvalue, so no weights have it; shrink its off-diagonal entries"
-        raise Faults([(name, text)])
+        raise InputErrors([(name, text)])
     return (matrix + matrix.T) / 2
 
 
@@ -77,7 +81,7 @@ class Start(Description):
         try:
             kind = kinds[choose(name, kinds)]
         except ValueError as error:
-            raise Faults([("name", f"= {name!r} {error}")]) from None
+            raise InputErrors([("name", f"= {name!r} {error}")]) from None
         return kind(**values)
 
     def teacher_overlaps(self, teacher: Committee) -> Floats:
@@ -124,7 +128,9 @@ class Overlaps(Start):
             cause = f"has the entry {R[worst]:.12g}, beyond √(Q T) = {bound[worst]:.12g}"
         else:
             cause = "gives [[Q, R], [Rᵀ, T]] a negative eigenvalue"
-        raise Faults([("R", f"{cause}, so no weights have these overlaps; shrink R or raise Q")])
+        raise InputErrors(
+            [("R", f"{cause}, so no weights have these overlaps; shrink R or raise Q")]
+        )
 
     def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
         Q, R, T = self.matrices(student, teacher)
@@ -150,7 +156,9 @@ class RandomStart(Start):
     def squared_norms(self, student: Committee, teacher: Committee) -> Floats:
         self.teacher_overlaps(teacher)
         if self.output_std and student.output_weights is not None:
-            raise Faults([("output_std", "would replace student.output_weights; give only one")])
+            raise InputErrors(
+                [("output_std", "would replace student.output_weights; give only one")]
+            )
         return _gram("Q", self.Q, student.units).diagonal()
 
     def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numba.extending import overload
 
+from tutelage._committee.rule import Parts, Unit
 from tutelage._core.errors import RuleError
 from tutelage._numerics.jit import Namespace, digest, named
 
@@ -100,6 +101,24 @@ def helpers(function: Callable[..., float]) -> list[FunctionType]:
     """A function, and those of the user's functions that it calls."""
     reached = _reachable(plain(function))
     return list(dict.fromkeys(value for _, value in reached if _is_users(value, FunctionType)))
+
+
+def may_read(parts: Parts, name: str) -> bool:
+    """Whether a rule may look at this field of its units, by name or as an item of the tuple."""
+    functions = [function for role, function in parts.functions().items() if role != "feedback"]
+    codes = [helper.__code__ for function in functions for helper in helpers(function)]
+    return any(reads(function, name) for function in functions) or any(map(_takes_items, codes))
+
+
+@lru_cache(maxsize=1024)
+def _takes_items(code: CodeType) -> bool:
+    by_place = ("BINARY_SUBSCR", "BINARY_SLICE", "UNPACK_EX", "CALL_FUNCTION_EX")
+    return any(
+        step.opname in by_place
+        or step.argrepr == "[]"
+        or (step.opname, step.argval) == ("UNPACK_SEQUENCE", len(Unit._fields))
+        for step in _instructions(code)
+    )
 
 
 def reads(function: Callable[..., float], attribute: str) -> bool:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import numbers
 import textwrap
 from collections.abc import Callable
 from types import FunctionType
@@ -72,6 +73,11 @@ def _defaults(parts: Parts) -> dict[str, Any]:
             name, default = parameter.name, parameter.default
             if name in ("name", "title", "code") or name[0] == "_" or hasattr(UserRule, name):
                 raise RuleError(f"{function.__name__} cannot call a parameter {name!r}; rename it.")
+            if default is not _NO_DEFAULT and not isinstance(default, numbers.Real):
+                raise RuleError(
+                    f"The parameter {name} = {default!r} is not a number; let the function read a "
+                    "tuple or an array from outside instead."
+                )
             if defaults.get(name, _NO_DEFAULT) is _NO_DEFAULT:
                 defaults[name] = default
             elif default is not _NO_DEFAULT and default != defaults[name]:

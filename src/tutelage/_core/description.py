@@ -55,8 +55,8 @@ def suggest(name: object, known: Iterable[str]) -> str:
     """The remedy for an unknown name."""
     by_spelling = {spelling(option): option for option in known}
     close = difflib.get_close_matches(spelling(str(name)), by_spelling, n=1)
-    hint = f"did you mean {by_spelling[close[0]]!r}? " if close else ""
-    return f"{hint}(choose from {', '.join(by_spelling.values())})"
+    options = f"choose from {', '.join(by_spelling.values())}"
+    return f"did you mean {by_spelling[close[0]]!r}? Or {options}" if close else options
 
 
 def choose(name: object, options: Iterable[str]) -> str:
@@ -94,7 +94,7 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-class Faults(InputError):
+class InputErrors(InputError):
     """Everything that is wrong with one description, a line each."""
 
     def __init__(self, faults: list[tuple[str, str]]) -> None:
@@ -104,17 +104,19 @@ class Faults(InputError):
     def __str__(self) -> str:
         return "\n".join(f"{key} {text}".strip() for key, text in self.faults)
 
-    def under(self, name: str) -> "Faults":
+    def under(self, name: str) -> "InputErrors":
         """The same faults, with keys as seen from the description that holds this one."""
-        return Faults([(f"{name}.{key}" if key else f"{name}:", text) for key, text in self.faults])
+        return InputErrors(
+            [(f"{name}.{key}" if key else f"{name}:", text) for key, text in self.faults]
+        )
 
 
-def _explain(error: pydantic.ValidationError, keys: list[str]) -> Faults:
+def _explain(error: pydantic.ValidationError, keys: list[str]) -> InputErrors:
     faults = []
     for fault in error.errors():
         key = ".".join(map(str, fault["loc"]))
         cause = fault.get("ctx", {}).get("error")
-        if isinstance(cause, Faults):
+        if isinstance(cause, InputErrors):
             faults += cause.under(key).faults if key else cause.faults
         elif fault["type"] == "unexpected_keyword_argument":
             faults.append((key, f"is not a known key; {suggest(key, keys)}"))
@@ -125,7 +127,15 @@ def _explain(error: pydantic.ValidationError, keys: list[str]) -> Faults:
             faults.append((key, f"= {reprlib.repr(fault['input'])} {text}"))
         else:
             faults.append(("", str(cause or fault["msg"])))
-    return Faults(faults)
+    return InputErrors(faults)
+
+
+def read_json(text: str) -> dict[str, Any]:
+    """The plain data of a description."""
+    try:
+        return dict(json.loads(text))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The text is not a description from to_json: {error}.") from None
 
 
 class Description:
@@ -151,10 +161,10 @@ class Description:
             if not isinstance(arguments.get(name), Description):
                 parts = [key for key, value in arguments.items() if isinstance(value, Description)]
                 remedy = suggest(name, parts) if parts else "give its whole value"
-                raise Faults([(name, f"has no parts to address with a dot; {remedy}")])
+                raise InputErrors([(name, f"has no parts to address with a dot; {remedy}")])
             try:
                 arguments[name] = arguments[name].replace(part_changes)
-            except Faults as faults:
+            except InputErrors as faults:
                 raise faults.under(name) from None
         return type(self)(**arguments)
 
@@ -177,7 +187,7 @@ class Description:
     @classmethod
     def from_json(cls, text: str) -> Self:
         """The inverse of `to_json`."""
-        return cls.from_dict(json.loads(text))
+        return cls.from_dict(read_json(text))
 
 
 Kind = TypeVar("Kind", bound=Description)
@@ -192,7 +202,7 @@ def part(kind: type[Description], example: str) -> PlainValidator:
         if isinstance(value, Mapping):
             return kind.from_dict(value)
         if isinstance(value, type) and issubclass(value, kind):
-            raise Faults([("", f"call {value.__name__}(...) to give it its parameters")])
+            raise InputErrors([("", f"call {value.__name__}(...) to give it its parameters")])
         raise ValueError(f"should be a description such as {example}")
 
     return PlainValidator(validate)

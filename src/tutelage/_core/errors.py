@@ -31,7 +31,7 @@ class FlowError(RuntimeError):
 
     @classmethod
     def stopping(cls, partial: xr.Dataset, cause: str, time: float) -> FlowError:
-        """The error for a partial result, which is marked so that it cannot pass for a whole one."""
+        """The error for a partial result, which is marked so that it cannot pass for whole."""
         error = cls(cause, time, partial)
         partial.attrs["stopped"] = str(error)
         return error

@@ -13,6 +13,10 @@ from tutelage._core.workers import available_cores
 from tutelage._numerics.arrays import Floats
 
 Runs = Annotated[Count, Field(le=10**7)]
+_REMEDIES = {
+    "diverged": "A lower learning rate may help.",
+    "collapsed": "Their weights shrank out of the range of floating point; stop earlier.",
+}
 
 
 @description
@@ -33,15 +37,18 @@ class Simulated(Timed):
         return {key: value for key, value in self.to_dict().items() if key != "threads"}
 
 
-def run_status(diverged_at: Floats) -> dict[str, Any]:
-    """The variables `status` and `diverged_at`. Warns if any run has diverged."""
-    diverged = ~np.isnan(diverged_at)
-    if diverged.any():
-        message = (
-            f"{diverged.sum()} of {len(diverged)} runs diverged, the first at time "
-            f"{np.nanmin(diverged_at):.4g}. From there on their values are NaN, which xarray's "
-            "mean skips and tl.compare does not. A lower learning rate may help."
-        )
-        warnings.warn(message, DivergenceWarning, stacklevel=4)
-    statuses = np.where(diverged, "diverged", "ok")
+def run_status(diverged_at: Floats, collapsed: Any = False) -> dict[str, Any]:
+    """The variables `status` and `diverged_at`. Warns if any run was lost.
+
+    `collapsed` marks the lost runs whose weights became too small, and not too large.
+    """
+    statuses = np.where(np.isnan(diverged_at), "ok", np.where(collapsed, "collapsed", "diverged"))
+    for status, remedy in _REMEDIES.items():
+        if (lost := statuses == status).any():
+            message = (
+                f"{lost.sum()} of {len(lost)} runs {status}, the first at time "
+                f"{diverged_at[lost].min():.4g}. From there on their values are NaN, which "
+                f"xarray's mean skips and tl.compare does not. {remedy}"
+            )
+            warnings.warn(message, DivergenceWarning, stacklevel=5)
     return {"status": ("run", statuses), "diverged_at": ("run", diverged_at)}

@@ -1,6 +1,7 @@
 """Long compiled jobs on threads, with a progress bar and a prompt answer to Ctrl-C."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -25,6 +26,7 @@ def progress_bar(total: float, unit: str, show: bool | None) -> Any:
         disable=None if show is None else not show,
         delay=1 if show is None else 0,
         leave=bool(show),
+        mininterval=0.1 if show is None or sys.stderr.isatty() else 5,  # A log keeps every frame.
     )
 
 

@@ -3,13 +3,14 @@
 import runpy
 import tomllib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tutelage._committee.network import Committee
 from tutelage._committee.rule import Rule, built_in_rules
 from tutelage._committee.starts import Overlaps, RandomStart
-from tutelage._core.description import Description, Faults, spelling, suggest
+from tutelage._core.description import Description, InputErrors, spelling, suggest
 from tutelage._core.errors import InputError
 from tutelage._families import FAMILIES, family_of, family_of_data
 from tutelage._sequence.generator import BitGenerator
@@ -63,7 +64,7 @@ def read_experiment(path: Path) -> Experiment:
     def attempt(table: str, build: Callable[[], Any]) -> Any:
         try:
             return build()
-        except Faults as found:
+        except InputErrors as found:
             faults.extend(found.under(table).faults if table else found.faults)
         except InputError as error:
             faults.append((f"{table}:", str(error)))
@@ -78,11 +79,11 @@ def read_experiment(path: Path) -> Experiment:
         attempt("", lambda: family.problem(**tables)) if tables.get("rule", 0) is not None else None
     )
     for job, arguments in jobs.items():
-        options = attempt(job, lambda: kinds_of_options[job](**arguments))  # noqa: B023  (called at once)
+        options = attempt(job, partial(kinds_of_options[job], **arguments))
         if options and problem:
-            attempt(job, lambda: options.check(problem))  # noqa: B023
+            attempt(job, partial(options.check, problem))
     if faults:
-        raise InputError(f"In {path}:\n{Faults(faults)}".replace("\n", "\n  "))
+        raise InputError(f"In {path}:\n{InputErrors(faults)}".replace("\n", "\n  "))
     assert problem is not None
     return Experiment(problem, jobs)
 
@@ -132,16 +133,16 @@ def _user_rule(folder: Path, /, name: str, **parameters: Any) -> Rule:
     file, _, function = name.rpartition(":")
     if not (script := folder / file).is_file():
         text = f"there is no file {script}; give its path from the experiment file's folder"
-        raise Faults([("name", f"= {name!r}: {text}")])
+        raise InputErrors([("name", f"= {name!r}: {text}")])
     try:
         defined = runpy.run_path(str(script), run_name=f"rules_in_{script.stem}")
     except Exception as error:
-        raise Faults(
+        raise InputErrors(
             [("name", f"= {name!r}: {file} raised {type(error).__name__}: {error}")]
         ) from error
     rules = {k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, Rule)}
     if function not in rules:
         undecorated = function in defined or not rules
         remedy = "define it there under @tl.rule" if undecorated else suggest(function, rules)
-        raise Faults([("name", f"= {name!r}: {file} has no rule {function}; {remedy}")])
+        raise InputErrors([("name", f"= {name!r}: {file} has no rule {function}; {remedy}")])
     return rules[function](**parameters)

@@ -1,10 +1,10 @@
 """Markov chains in which each state has one likely and one unlikely successor.
 
-Where the unlikely moves are rare, the chain stays for ages on a cycle of the likely map, and a small
-residual says nothing about a stationary distribution. The method here never subtracts, so each
-entry keeps its relative accuracy. One round solves exactly along the likely map for the current flux
-of unlikely moves. It then balances the flux between the map's basins by the elimination of Grassmann,
-Taksar and Heyman.
+Where the unlikely moves are rare, the chain stays for ages on a cycle of the likely map, and a
+small residual says nothing about a stationary distribution. The method here never subtracts, so
+each entry keeps its relative accuracy. One round solves exactly along the likely map for the
+current flux of unlikely moves. It then balances the flux between the map's basins by the
+elimination of Grassmann, Taksar and Heyman.
 """
 
 import math
@@ -82,7 +82,7 @@ def _basins(image: Indices) -> tuple[Indices, Indices, Indices]:
 
 
 def stationary(likely: Indices, unlikely: Indices, rare: Floats) -> Floats:
-    """The stationary distribution, where state u moves to `unlikely[u]` with the chance `rare[u]`."""
+    """The stationary distribution, where u moves to `unlikely[u]` with the chance `rare[u]`."""
     if rare.min() < _FLOOR:
         raise Untrusted("some of its moves are rarer than 1e-300")
     structure = basins(likely)
@@ -98,7 +98,7 @@ def stationary(likely: Indices, unlikely: Indices, rare: Floats) -> Floats:
             results.append(_iterate(likely, unlikely, rare, structure, shares, balance=False))
         except Untrusted:
             raise too_many from None
-    if not np.allclose(*results, rtol=1e-10, atol=_REPORTED):
+    if not np.allclose(results[0], results[1], rtol=1e-10, atol=_REPORTED):
         raise too_many
     return results[0]
 

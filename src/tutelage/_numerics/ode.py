@@ -1,7 +1,9 @@
 """Integration of flows that may be stiff, over many decades of time and of scale."""
 
+import itertools
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,8 +12,7 @@ from scipy.integrate import ode
 
 from tutelage._numerics.arrays import Floats
 
-_STEPS_PER_LEG = 2000
-_MOST_STALLED_LEGS = 25
+_MOST_STALLED_LEGS = 8  # while the time does not even double
 _RESCALE = 30.0  # the change in a scale at which the integrator gets new tolerances
 _TOO_MUCH_WORK = -1  # LSODA's return code
 
@@ -51,6 +52,7 @@ class _Stepper:
     def __init__(self, flow: Flow) -> None:
         self.flow, self.time, self.state = flow, 0.0, flow.start
         self.solver: Any = None
+        self.wall = math.inf  # LSODA overshoots its goal, and must see no time past this.
         self.stalled_legs, self.stalled_since = 0, 0.0
 
     def _restart(self) -> None:
@@ -61,7 +63,7 @@ class _Stepper:
         velocity = self.flow.velocity
 
         def shifted(elapsed: float, state: Floats) -> Floats:
-            self.attempt = origin + elapsed
+            self.attempt = min(origin + elapsed, self.wall)
             return velocity(self.attempt, state)
 
         def jacobian(elapsed: float, state: Floats) -> Floats:
@@ -71,7 +73,10 @@ class _Stepper:
             return (moved - shifted(elapsed, state)).T / steps
 
         self.solver = ode(shifted, jacobian).set_integrator(
-            "lsoda", rtol=tolerance, atol=tolerance * self.scales, nsteps=_STEPS_PER_LEG
+            "lsoda",
+            rtol=tolerance,
+            atol=tolerance * self.scales,
+            nsteps=int(25 * tolerance ** (-1 / 6)),
         )
         self.solver.set_initial_value(self.state, 0.0)
 
@@ -110,16 +115,28 @@ class _Stepper:
             )
 
 
-def follow(flow: Flow, times: Floats, report: Callable[[], object] = lambda: None) -> Path:
-    """Follow a flow through increasing times, and call `report` at each."""
+def follow(
+    flow: Flow,
+    times: Floats,
+    report: Callable[[], object] = lambda: None,
+    turns: Iterable[float] = (),
+) -> Path:
+    """Follow a flow through increasing times, and call `report` at each.
+
+    No step leaps over one of the `turns`, which are increasing times.
+    """
     stepper, states = _Stepper(flow), np.empty((len(times), len(flow.start)))
+    walls = itertools.chain(turns, itertools.repeat(math.inf))
+    stepper.wall = next(walls)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "lsoda:")  # The stepper reads the return code instead.
         for index, time in enumerate(times.tolist()):
             try:
                 # Legs of at most a decade, so that the scales are looked at often enough.
                 while stepper.time < time:
-                    stepper.advance(min(time, max(10 * stepper.time, 1e-3)))
+                    stepper.advance(min(time, stepper.wall, max(10 * stepper.time, 1e-3)))
+                    if stepper.time == stepper.wall:
+                        stepper.wall, stepper.solver = next(walls), None
             except Obstacle as obstacle:
                 return Path(states[:index], obstacle, stepper.attempt)
             states[index] = stepper.state

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xarray as xr
@@ -18,6 +19,8 @@ from tutelage._plot.style import COLOURS, PANEL_SIZE, finish, literal
 
 _MARKERS = "os^Dv"
 _MARKERS_PER_CURVE = 28
+_DASHES = ["-", "-.", ":"]  # for when the colours run out
+_drawn: WeakKeyDictionary[Axes, list[dict[str, Any]]] = WeakKeyDictionary()
 _HOLLOW: dict[str, Any] = {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.9}
 
 
@@ -41,6 +44,10 @@ def plot(
     """
     if not results:
         raise InputError("There is nothing to plot; pass results of solve or simulate.")
+    if not isinstance(label, str | None) or not isinstance(ax, Axes | None):
+        raise InputError(
+            "plot takes one string as label and one Axes as ax; call it once for each."
+        )
     records = [provenance(result) for result in results]
     arrays = [variable_of(result, variable) for result in results]
     if ax is None:
@@ -49,7 +56,9 @@ def plot(
         ax = pyplot.subplots(figsize=PANEL_SIZE, layout="constrained")[1]
     problems = [record["problem"] for record in records]
     seen: list[tuple[str, str]] = []
-    names = problem_names(problems)
+    # What earlier calls drew on these axes counts too, for the names and the axis labels.
+    _drawn[ax] = every = _drawn.get(ax, []) + records
+    names = problem_names([record["problem"] for record in every])[-len(records) :]
     for result, record, array, name in zip(results, records, arrays, names, strict=True):
         prefix = "".join(f"{literal(text)}: " for text in (label, name) if text)
         # A further result of the same problem and job, such as another N, gets its own look.
@@ -61,16 +70,21 @@ def plot(
             array = array.isel(run=0)
         entries, times = list(_entries(array, variable)), array.time.values
         text = runs_text(record, len(entries[0][1])) if record["job"] == "simulate" else "theory"
+        text += ", stopped early" * ("stopped" in result.attrs)
         for number, (entry, curves) in enumerate(entries):
             key = f"{identity} {entry or repeat}"
-            style: dict[str, Any] = {"color": _colour(ax, key), "gid": key}
+            turn, place = divmod(_rank(ax, key), len(COLOURS))
+            style: dict[str, Any] = {"color": COLOURS[place], "gid": key}
             style["label"] = "" if entry else prefix + text
             if record["job"] == "simulate":
                 _draw_runs(ax, times, curves, {**style, "marker": _MARKERS[repeat % len(_MARKERS)]})
             else:
                 hides_another = any(np.array_equal(curves, other) for _, other in entries[:number])
                 _draw_theory(
-                    ax, times, curves, {**style, "linestyle": "--" if hides_another else "-"}
+                    ax,
+                    times,
+                    curves,
+                    {**style, "linestyle": "--" if hides_another else _DASHES[turn % len(_DASHES)]},
                 )
             if entry and prefix + entry not in ax.get_legend_handles_labels()[1]:
                 ax.plot([], [], color=style["color"], label=prefix + entry)
@@ -82,7 +96,7 @@ def plot(
         elif variable == "error" and "error_uncertainty" in result and array.size == len(times):
             _draw_uncertainty(ax, result, style["color"], f"{prefix}its uncertainty")
     choose_scales(ax, variable, has_floor="rule" in problems[0])
-    ax.set(**axis_labels(records, variable))
+    ax.set(**axis_labels(every, variable))
     finish(ax)
     return ax
 
@@ -109,10 +123,10 @@ def _entries(array: xr.DataArray, variable: str) -> Iterator[tuple[str, Floats]]
         yield entry, array.values[:, :, *index]
 
 
-def _colour(ax: Axes, key: str) -> str:
-    """The colour that this key has on these axes, or the next one."""
+def _rank(ax: Axes, key: str) -> int:
+    """How many other kinds of curve came before this one on these axes."""
     keys = list(dict.fromkeys([*(line.get_gid() for line in ax.lines if line.get_gid()), key]))
-    return COLOURS[keys.index(key) % len(COLOURS)]
+    return keys.index(key)
 
 
 def _draw_theory(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
@@ -147,6 +161,7 @@ def _draw_runs(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -
 def _mark_divergences(ax: Axes, result: xr.Dataset) -> None:
     times = np.atleast_1d(result.get("diverged_at", np.nan))
     if len(lost := times[~np.isnan(times)]):
-        text = f"{len(lost)} of {len(times)} runs diverged"
+        collapsed = (result.status == "collapsed").any()
+        text = f"{len(lost)} of {len(times)} runs {'were lost' if collapsed else 'diverged'}"
         edge = ax.get_xaxis_transform()
         ax.plot(lost, np.ones(len(lost)), "kx", transform=edge, clip_on=False, label=text)

@@ -75,7 +75,7 @@ def _tables(weights: tuple[float, ...], bias: float, beta: float) -> tuple[Any, 
 
 
 @routine
-def _settle(h: float, first_bits: int, stream: Stream) -> tuple[bool, Stream]:
+def _settle(h: float, first_bits: np.int64, stream: Stream) -> tuple[bool, Stream]:
     """Whether u < p, where the first eight bits of u left it open."""
     never_inline()
     bits, stream = word(stream)

@@ -13,7 +13,7 @@ from tutelage._core.description import (
     LARGEST,
     Count,
     Description,
-    Faults,
+    InputErrors,
     Positive,
     Real,
     Whole,
@@ -78,7 +78,7 @@ class BitGenerator(Description):
 
     def __post_init__(self) -> None:
         if not isinstance(self.weights, tuple) or self.order > MOST_ORDER:
-            raise Faults([("weights", f"should be a list of 1 to {MOST_ORDER} numbers")])
+            raise InputErrors([("weights", f"should be a list of 1 to {MOST_ORDER} numbers")])
 
     @property
     def order(self) -> int:
@@ -94,7 +94,7 @@ class BitGenerator(Description):
 
     def _x(self, sign: int) -> float:
         if self.order != 2:
-            raise Faults(
+            raise InputErrors(
                 [("", f"x_plus and x_minus need 2 weights, not {self.order}; use weights")]
             )
         return (
@@ -140,7 +140,7 @@ class BitGenerator(Description):
         return generation.chunks(self.weights, self.bias, self.beta, start, draws.length, state)
 
     def generate(self, length: int, rng: Any = None, window: Any = None) -> Bits:
-        """The next `length` bits as ±1 in int8, oldest first, after a window that is random by default.
+        """The `length` bits after a window, which is random by default, as ±1 in int8.
 
         With one seed, a longer sequence starts with the shorter one.
         """
@@ -166,17 +166,17 @@ class BitGenerator(Description):
         return math.exp(self.log_probability(path, window))
 
     def stationary(self) -> Floats:
-        """The long-run probability of each of the 2^N windows, with every entry above 1e-280 accurate.
+        """The long-run probability of each of the 2^N windows. Entries above 1e-280 are accurate.
 
         In window number k, the bit at lag i + 1 is +1 if bit i of k is set. The array is read-only.
         """
         return _stationary(self)
 
     def cycles(self, samples: int | None = None, rng: Any = None) -> xr.Dataset:
-        """The cycles of the noise-free generator: each one's `period`, `basin` and a `window` on it.
+        """The cycles without noise: each one's `period`, its `basin` and a `window` on it.
 
-        The basin is the share of all windows that lead to the cycle. Past order 24, give a number of
-        random windows to follow as `samples`.
+        The basin is the share of all windows that lead to the cycle. Past order 24, give a number
+        of random windows to follow as `samples`.
         """
         if samples is None:
             require_exact(self.order, "follow random windows instead, with cycles(samples=1000)")

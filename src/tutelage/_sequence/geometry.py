@@ -69,7 +69,7 @@ class Geometry:
 
     @property
     def error(self) -> float:
-        """The error (3.1), the training error (1.7) if the problem has a sample, or the log loss."""
+        """The error (3.1), a sample's training error (1.7), or the log loss."""
         return self._value("error")
 
     @property

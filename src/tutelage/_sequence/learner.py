@@ -29,7 +29,7 @@ class Settings(NamedTuple):
         slowing: After t bits the rate is divided by √(1 + slowing · t).
         forgetting: The newest example's share of the metric's estimate. With 0, the estimate is a
             sum over all examples, which makes the steps fall like 1/t.
-        first_inverse: P at the start is this multiple of the identity. It is 0 for ordinary descent.
+        first_inverse: P starts as this multiple of the identity, or is 0 for ordinary descent.
         radius: The norm of βw on the sphere, or else 0.
     """
 

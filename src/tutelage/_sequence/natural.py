@@ -7,7 +7,7 @@ itself. So each normal equation can be divided by its own window's weight, and a
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,13 +72,13 @@ def _independent(ranking: Integers, first: int, count: int) -> Integers:
 def fit(
     chain: Windows, count: int, logs: Floats, targets: Floats, normal: Floats | None = None
 ) -> Fit:
-    """The v that minimises Σ_u exp(logs[u]) (σ_u·v − targets[u])², at right angles to any `normal`."""
+    """The v that minimises Σ_u exp(logs[u]) (σ_u·v − targets[u])², with v·`normal` = 0."""
     ranking = np.argsort(-logs)[: np.count_nonzero(logs > -np.inf)]
     states = heaviest_windows(chain, count, ranking)
     basis = chain.spins(states, count)
-    inverse = np.linalg.inv(basis) if len(basis) == count else np.linalg.pinv(basis)
+    inverse: Any = np.linalg.inv(basis) if len(basis) == count else np.linalg.pinv(basis)
     matrix, vector = _normal_equations(logs, targets, logs[states], inverse, 1 - chain.is_halved)
-    values = np.linalg.solve(matrix, vector)
+    values: Any = np.linalg.solve(matrix, vector)
     if normal is not None:  # Lagrange's multiplier, for a push along the metric's own normal
         across = normal @ inverse
         sizes = np.log(np.abs(across) + 1e-300) - logs[states]

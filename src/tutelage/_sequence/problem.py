@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import PlainValidator
 
-from tutelage._core.description import Description, Faults, Positive, description, one_of, part
+from tutelage._core.description import Description, InputErrors, Positive, description, one_of, part
 from tutelage._numerics.arrays import Floats
 from tutelage._sequence.bits import as_text, parse_bits
 from tutelage._sequence.generator import BitGenerator
@@ -72,7 +72,7 @@ class SequenceProblem(Description):
             text = f"has {len(self.sample)} bits, and one example needs {student.order + steps}"
             faults.append(("sample", f"{text}; give a longer one"))
         if faults:
-            raise Faults(faults)
+            raise InputErrors(faults)
 
     @property
     def horizon_weights(self) -> Floats:

@@ -26,7 +26,7 @@ _COLD = 1e100  # a factor on the weights that makes a student noise-free
 
 
 class Stretch(NamedTuple):
-    """Consecutive spins, the teacher's mean for each after the first window, and a student's seed."""
+    """Consecutive spins, the teacher's mean for each after the first window, and a seed."""
 
     spins: Floats
     means: Floats
@@ -119,13 +119,15 @@ class SampledPoint:
             (np.zeros(order + steps), np.zeros((3, steps))),
             max(1, _BLOCK_WORK // (order * steps)),
         )
+        weights, bias, is_log = scale * self.weights, scale * self.bias, self.problem.loss == "log"
         for first in range(0, self.count, block):
             count = min(block, self.count - first)
             rows = np.empty((0 if metric is None else count * steps, order))
-            data = stretch.spins[first:], stretch.means[first : first + count + steps - 1]
-            task = self.horizon, self.problem.loss == "log", state, work
+            spins, means = stretch.spins[first:], stretch.means[first : first + count + steps - 1]
             sums = np.empty(0) if gradient is None else gradient
-            total += _visit(scale * self.weights, scale * self.bias, *data, *task, sums, rows)
+            total += _visit(
+                weights, bias, spins, means, self.horizon, is_log, state, work, sums, rows
+            )
             if metric is not None:
                 metric += rows.T @ rows
         return total / self.count

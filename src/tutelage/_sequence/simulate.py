@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tutelage._core.description import Faults, description
+from tutelage._core.description import InputErrors, description
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._core.result import attributes
@@ -38,10 +38,10 @@ class Simulation(Simulated):
         times, N = self.recorded_times(), problem.student.order
         if problem.sample is not None:
             text = "Online learning draws fresh bits from the teacher, so it takes no finite sample"
-            raise Faults([("", f"{text}; use solve, or leave out sample")])
+            raise InputErrors([("", f"{text}; use solve, or leave out sample")])
         if times[-1] * self.runs > MOST_BITS:
             text = f"{self.runs} runs to time {times[-1]:g} take more than {MOST_BITS:.0e} bits"
-            raise Faults([("", f"{text}; lower until or runs")])
+            raise InputErrors([("", f"{text}; lower until or runs")])
         purpose = f"A result with {self.runs} runs and {len(times)} times"
         require_memory(16.0 * self.runs * len(times) * (N + 4), purpose, "ask for fewer of either")
         if problem.descent == "natural":

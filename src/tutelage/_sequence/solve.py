@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import xarray as xr
 
-from tutelage._core.description import Faults, Positive, description
+from tutelage._core.description import InputErrors, Positive, description
 from tutelage._core.errors import FlowError, InputError
 from tutelage._core.limits import require_memory
 from tutelage._core.options import Timed
@@ -42,7 +43,7 @@ class Solution(Timed):
         require_memory(32.0 * len(times) * problem.order, f"{len(times)} times", "ask for fewer")
         if self.step and times[-1] / self.step > MOST_STEPS:
             text = f"= {self.step:g} takes more than {MOST_STEPS:.0e} steps to time {times[-1]:g}"
-            raise Faults([("step", f"{text}; raise it, or leave it out for the flow")])
+            raise InputErrors([("step", f"{text}; raise it, or leave it out for the flow")])
 
 
 class _Stopped(Exception):
@@ -122,12 +123,13 @@ class _Descent:
         while len(times):
             states = heaviest_windows(chain, count, np.argsort(-at(y).log_weights))
             y, basis = coordinates[states] @ y, spins[states]
-            coordinates = snapped(spins @ (inverse := np.linalg.inv(basis)))
+            inverse = np.linalg.inv(basis).astype(float)
+            coordinates = snapped(spins @ inverse)
             end = min(max(10 * origin, 100 / self.rate), times[-1])
             own, times = times[times <= end], times[times > end]
-            for number, y in enumerate(self._follow(y, velocity, np.append(own, end), origin)):  # noqa: B020
-                if number < len(own):
-                    yield at(y)
+            path = self._follow(y, velocity, np.append(own, end), origin)
+            yield from map(at, islice(path, len(own)))
+            y = next(path)
             origin = end
 
 

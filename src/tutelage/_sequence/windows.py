@@ -1,9 +1,9 @@
 """The last N bits as the states of a Markov chain, and passes over all of them.
 
-Bit j of a state is set where a spin is −1. Without a bias, reversing all spins is a symmetry, so the
-newest spin is fixed at +1 and the state holds only the N − 1 others. Either way a state u has two
-successors: (2u) mod M for the next spin +1, and that number XOR `twist` for −1. In the halved chain
-the second move reverses all spins, so odd functions change sign with it: its `parity` is −1.
+Bit j of a state is set where a spin is −1. Without a bias, reversing all spins is a symmetry, so
+the newest spin is fixed at +1 and the state holds only the N − 1 others. Either way a state u has
+two successors: (2u) mod M for the next spin +1, and that number XOR `twist` for −1. In the halved
+chain the second move reverses all spins, so odd functions change sign with it: its `parity` is −1.
 
 A field is linear in the *features* of a state: the constant 1, then the spin of each of its bits.
 """

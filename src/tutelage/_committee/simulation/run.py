@@ -17,7 +17,7 @@ from tutelage._committee.simulation.chain import Chain
 from tutelage._committee.simulation.lesson import DIVERGED, Log, prepare
 from tutelage._committee.simulation.weights import Weights
 from tutelage._committee.starts import Size, require_size
-from tutelage._core.description import Faults, description, one_of
+from tutelage._core.description import InputErrors, description, one_of
 from tutelage._core.limits import require_memory
 from tutelage._core.result import attributes
 from tutelage._core.runs import Simulated, run_status
@@ -31,6 +31,7 @@ LONGEST_EPISODE = 10**4
 MOST_EPISODE_WORK = 2 * 10**9
 _ENGINES: dict[str, type[Chain | Weights]] = {"gaussian": Chain, "binary": Weights}
 _CHUNK_SECONDS = 0.02
+_SMALLEST_Q = 1e-250
 
 
 @description
@@ -53,16 +54,20 @@ class Simulation(Simulated):
         )
         if times[-1] * size * self.runs > MOST_EXAMPLES:
             text = f"= {size} with {self.runs} runs to time {times[-1]:g} takes more than"
-            raise Faults([("size", f"{text} {MOST_EXAMPLES:.0e} examples; lower one of the three")])
+            raise InputErrors(
+                [("size", f"{text} {MOST_EXAMPLES:.0e} examples; lower one of the three")]
+            )
         if rule.weight_decay >= size:
             text = f"= {size} is not above weight_decay = {rule.weight_decay:g}"
-            raise Faults([("size", f"{text}, so one example would wipe out the weights; raise it")])
+            raise InputErrors(
+                [("size", f"{text}, so one example would wipe out the weights; raise it")]
+            )
         if L > LONGEST_EPISODE:
             text = f"simulate takes episodes of up to {LONGEST_EPISODE} examples, not {L}"
-            raise Faults([("", f"{text}; lower rule.episode_length, or use solve")])
+            raise InputErrors([("", f"{text}; lower rule.episode_length, or use solve")])
         if self.inputs == "binary" and size * max(L, 8) * max(units, 4) > MOST_EPISODE_WORK:
             text = f"= {size} is too large for binary inputs with {units} units and episodes of {L}"
-            raise Faults([("size", f"{text}; lower it, or use inputs = 'gaussian'")])
+            raise InputErrors([("size", f"{text}; lower it, or use inputs = 'gaussian'")])
 
 
 class _Records:
@@ -110,6 +115,21 @@ class _Records:
                     budget = max(1, int(budget * min(pace, 8)))
                 yield float((cursor[0] - before) * L)
 
+    def drop_collapsed(self, times: Floats) -> Any:
+        """End the runs whose Q is about to underflow although its direction still decides the
+        error, and return which they are.
+        """
+        student, start = self.problem.student, self.problem.start
+        if student.activation != "sign" and not student.is_hard:
+            return False
+        norms = np.diagonal(self.Q, axis1=2, axis2=3)
+        was_alive = np.logical_or.accumulate(norms > 0, axis=1)
+        was_alive |= start.squared_norms(student, self.problem.teacher) > 0
+        lost = np.logical_or.accumulate((was_alive & (norms < _SMALLEST_Q)).any(axis=2), axis=1)
+        self.Q[lost] = self.R[lost] = self.output_weights[lost] = np.nan
+        self.diverged_at[lost[:, -1]] = times[lost.argmax(axis=1)][lost[:, -1]]
+        return lost[:, -1]
+
     def errors(self) -> Floats:
         """The error at each record, computed in slices that bound the memory."""
         T = self.problem.start.teacher_overlaps(self.problem.teacher)
@@ -138,6 +158,7 @@ def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr
     bar = progress_bar(float(marks[-1] * L * options.runs), "examples", progress)
     run_tasks(records.fill, options.runs, options.workers, bar)
 
+    collapsed = records.drop_collapsed(times)
     values: dict[str, Any] = {"error": records.errors(), "Q": records.Q, "R": records.R}
     return labelled(
         problem,
@@ -147,5 +168,5 @@ def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr
             "simulate", problem, options.recorded_arguments(), _ENGINES[options.inputs].method
         ),
         examples=("time", marks * L),
-        **run_status(records.diverged_at),
+        **run_status(records.diverged_at, collapsed),
     )

@@ -87,6 +87,7 @@ class Method(NamedTuple):
         finest_angle: Below this angle to the teacher's span, errors are controlled absolutely,
             because the averages' rounding is all that is left.
         scrambling: Which set of Sobol points it uses, if any.
+        turns: last time → the earlier times that the integrator must not leap over.
         replicas: Cruder, independent versions of an inexact method, which show its error.
     """
 
@@ -96,3 +97,4 @@ class Method(NamedTuple):
     finest_angle: float = 1e-2
     scrambling: int = 0
     replicas: tuple[Any, ...] = ()
+    turns: Callable[[float], Floats] = lambda until: np.empty(0)

@@ -6,7 +6,7 @@ from tutelage._committee.error import error_of_weights
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory.averages import State, Teacher
 from tutelage._committee.theory.symmetry import pair_classes
-from tutelage._committee.user_code import reads
+from tutelage._committee.user_code import may_read
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import square_root
 
@@ -25,7 +25,7 @@ class Coordinates:
         self.problem, self.teacher = problem, Teacher.of(problem)
         self.T = self.teacher.T
         (K, M), T = R.shape, self.T
-        by_index = any(reads(part, "index") for part in problem.rule.parts().functions().values())
+        by_index = may_read(problem.rule.parts(), "index")
         kinds = np.concatenate([problem.teacher.readout, np.arange(K) if by_index else v])
         kinds = np.unique(kinds, return_inverse=True)[1] + (np.arange(M + K) >= M) * (M + K)
         pairs = pair_classes(np.block([[T, R.T], [R, Q]]), kinds)

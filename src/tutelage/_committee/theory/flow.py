@@ -92,7 +92,10 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
     def scales(vector: Floats) -> Floats:
         vector.take(classes, out=entries, mode="clip")
         if _scales(state.U, state.P, T, method.finest_angle, sizes.U, sizes.P) and is_scale_free:
-            raise Obstacle(f"Q has collapsed below {SMALLEST_NORM**2:g}. Lower the weight decay.")
+            raise Obstacle(
+                f"Q has collapsed below {SMALLEST_NORM**2:g}, "
+                "since the rule or the decay keeps shrinking the weights. Solve for a shorter time."
+            )
         return all_sizes[coordinates.representatives]
 
     # Units that start almost alike leave a plateau when their difference has grown. That time is

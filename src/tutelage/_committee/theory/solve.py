@@ -14,7 +14,7 @@ from tutelage._committee.theory.averages import Method
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._committee.theory.flow import committee_flow
 from tutelage._committee.theory.general.method import general_method
-from tutelage._core.description import Count, Description, Faults, description, one_of
+from tutelage._core.description import Count, Description, InputErrors, description, one_of
 from tutelage._core.errors import FlowError
 from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
@@ -41,7 +41,7 @@ class Theory(Description):
             return
         if self.size is None:
             text = "is missing; the overlaps of a RandomStart depend on it, so give the size"
-            raise Faults([("size", f"{text}, runs and rng that you give to simulate")])
+            raise InputErrors([("size", f"{text}, runs and rng that you give to simulate")])
         require_size(problem.student, problem.teacher, self.size)
 
     def starts(self, problem: Problem) -> list[Coordinates]:
@@ -114,11 +114,14 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
     options.check(problem)
     methods, times = _methods(problem, options), options.recorded_times()
     starts, paths, shortest = options.starts(problem), [], Path(times, None, times[-1])
+    turns = methods[0].turns(times[-1])
     with progress_bar(len(starts) * len(methods) * len(times), "times", progress) as bar:
         for start, method in itertools.product(starts, methods):
             # Nothing after an obstacle is returned, so nothing after it is computed.
             paths.append(
-                follow(committee_flow(start, method), times[: len(shortest.states)], bar.update)
+                follow(
+                    committee_flow(start, method), times[: len(shortest.states)], bar.update, turns
+                )
             )
             shortest = paths[-1] if paths[-1].obstacle else shortest
     reached, states = len(shortest.states), (path.states for path in paths)

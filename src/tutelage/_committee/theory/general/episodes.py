@@ -17,7 +17,7 @@ from tutelage._committee.batches import Cases
 from tutelage._committee.network import Committee
 from tutelage._committee.problem import Problem
 from tutelage._committee.sampling import Sample, Sampler, dimensions
-from tutelage._committee.user_code import reads
+from tutelage._committee.user_code import may_read
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
 from tutelage._numerics.lines import Lines
@@ -78,7 +78,7 @@ class Episodes:
             scrambling,
         )
         self.parts, self.length = problem.rule.parts(), problem.rule.episode_length
-        self.by_position = any(reads(part, "position") for part in self.parts.functions().values())
+        self.by_position = may_read(self.parts, "position")
         # Trained output weights would change the outcomes at every step.
         is_fixed = problem.student.is_hard or self.parts.output_step is None
         self.is_discrete = is_fixed and all(map(_is_discrete, (problem.teacher, problem.student)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,9 +11,16 @@ from tutelage._committee.problem import Problem
 from tutelage._committee.sampling import Sample, Sampler, dimensions, symmetries
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.general.episodes import Episodes, spare_coordinates
+from tutelage._committee.theory.general.guards import (
+    misses_a_reward,
+    refuse_ties,
+    require_numbers,
+    rests_on_few_lines,
+)
 from tutelage._committee.theory.general.probe import Findings, probe
-from tutelage._committee.user_code import reads
-from tutelage._core.errors import InputError, RuleError
+from tutelage._committee.theory.general.probe_time import turning_points
+from tutelage._committee.user_code import may_read
+from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.lines import Lines, sobol_lines
@@ -24,8 +32,8 @@ _POINTS = 2**14
 _FEWEST_LINES = 1024
 _REPLICAS = 4
 _TOLERANCE = 3e-6
-_FEWEST_CONTRIBUTING = 10
 _NO_ERROR = 1e-13
+_SOME_TIMES = (0.7, 6.1, 37.0, 530.0, 1e6)
 
 # From a set of lines and their scrambling, the function that averages with them.
 Averager = Callable[[Lines, int], Callable[[float, State], Averages]]
@@ -68,9 +76,10 @@ def pull_of(steps: Floats, sample: Sample, teacher: Teacher, weights: Floats) ->
 
 def general_method(problem: Problem, effort: int) -> Method:
     """Average the rule's own functions."""
+    refuse_ties(problem)
     rule, teacher = problem.rule, Teacher.of(problem)
     sampler = Sampler(problem, symmetries(problem))
-    is_scheduled = any(reads(part, "time") for part in rule.parts().functions().values())
+    is_scheduled = may_read(rule.parts(), "time")
 
     def look(time: float) -> Findings:
         return probe(problem, sampler.batches, problem.student.readout, time)
@@ -78,7 +87,7 @@ def general_method(problem: Problem, effort: int) -> Method:
     levels = look(0.0).levels
     sampler.use_levels(levels)
     # Most schedules change only the size of the step, and then one look is enough.
-    levels_move = is_scheduled and any(look(time).levels != levels for time in (0.7, 37.0, 1e6))
+    levels_move = is_scheduled and any(look(time).levels != levels for time in _SOME_TIMES)
 
     def averager(lines: Lines, scrambling: int) -> Callable[[float, State], Averages]:
         episodes = Episodes(problem, sampler, lines, scrambling)
@@ -90,42 +99,27 @@ def general_method(problem: Problem, effort: int) -> Method:
             sample = sampler.sample(lines, weights, state.v)
             cases = episodes.cases(sample, weights, state.v)
             tally = sampler.batches.tally(sample.examples, sample.points.weights, cases, time)
-            _require_numbers(problem, sample, tally.squares, time)
+            require_numbers(problem, sample, tally.squares, time)
+            pull = pull_of(tally.steps, sample, teacher, weights)
             # A replica is allowed to be poor: that is what its distance from the result shows.
-            if scrambling == 0 and _contributing(sample, tally.squares) < _FEWEST_CONTRIBUTING:
-                is_learnt = error_of_weights(problem, weights[None], state.v[None])[0] < _NO_ERROR
-                if not is_learnt and (tally.squares.any() or look(time).is_active):
+            if scrambling == 0:
+                size = np.abs(tally.steps).sum()
+                is_rare = rests_on_few_lines(sample, tally.squares)
+                is_rare = is_rare and (size > 0 or look(time).is_active)
+                is_poor = is_rare or misses_a_reward(sampler, sample, cases, size, time)
+                if (
+                    is_poor
+                    and error_of_weights(problem, weights[None], state.v[None])[0] > _NO_ERROR
+                ):
                     raise Obstacle(
-                        "the rule's steps are too rare for the general method to resolve the "
-                        "drift. Raise effort, or use simulate."
+                        "the steps that matter are too rare for the general method to resolve the "
+                        "drift, or their variance is infinite. Raise effort, or use simulate."
                     )
-            return Averages(
-                pull_of(tally.steps, sample, teacher, weights), tally.noise, tally.output
-            )
+            return Averages(pull, tally.noise, tally.output)
 
         return averages
 
-    return sampled_method("general", sampler, spare_coordinates(problem), effort, averager)
-
-
-def _contributing(sample: Sample, squares: Floats) -> float:
-    """The effective number of lines behind ⟨F²⟩."""
-    by_line = np.bincount(sample.points.lines, squares)
-    if not 0 < (largest := by_line.max()) < np.inf:
-        return largest
-    shares = by_line / largest
-    return shares.sum() ** 2 / (shares @ shares)
-
-
-def _require_numbers(problem: Problem, sample: Sample, squares: Floats, time: float) -> None:
-    if not np.isnan(squares.sum()):
-        return
-    row, M = np.argmax(np.isnan(squares)), problem.teacher.units
-    fields, _, outputs, labels = sample.examples
-    if np.abs(fields).max() > 1e20:
-        raise Obstacle("the weights diverge. A lower learning rate may help.")
-    raise RuleError(
-        f"The rule {problem.rule.name} returned NaN at time {time:.6g}, for the fields "
-        f"{fields[row, M:-2]}, output {outputs[row]:g} and label {labels[row]:g}. Make it return a "
-        "number for every unit."
-    )
+    method = sampled_method("general", sampler, spare_coordinates(problem), effort, averager)
+    if is_scheduled:
+        return method._replace(turns=partial(turning_points, problem, sampler.batches))
+    return method

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._committee.batches import Batches, Cases
+from tutelage._committee.compiled_rule import Examples
 from tutelage._committee.problem import Problem
 from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats
@@ -24,22 +25,36 @@ class Findings(NamedTuple):
     is_active: bool
 
 
+def repeated_feedback(problem: Problem, batches: Batches, examples: Examples) -> Floats:
+    """For each example, the feedback on an episode that only repeats it."""
+    count, own = len(examples.labels), (examples.outputs, examples.labels)
+    if problem.rule.parts().feedback is None:
+        return np.full(count, np.nan)
+    copies = np.stack(own, axis=1)[:, :, None].repeat(problem.rule.episode_length - 1, axis=2)
+    return batches.judge(own, copies, np.arange(count), np.zeros(count, np.int64))
+
+
+def uniform_examples(
+    problem: Problem, batches: Batches, x: Floats, y: Floats, output_weights: Floats
+) -> tuple[Examples, Floats]:
+    """Examples with all student fields at x and all teacher fields at y, and their feedback."""
+    M, K = problem.teacher.units, problem.student.units
+    fields = np.zeros((len(x), M + K + 2))
+    fields[:, :M], fields[:, M : M + K], fields[:, -1] = y[:, None], x[:, None], 1
+    examples = batches.observe(fields, output_weights)
+    return examples, repeated_feedback(problem, batches, examples)
+
+
 def probe(problem: Problem, batches: Batches, output_weights: Floats, time: float) -> Findings:
     """Scan all student fields together, in episodes that repeat one example."""
-    M, K, L = problem.teacher.units, problem.student.units, problem.rule.episode_length
-    has_feedback = problem.rule.parts().feedback is not None
 
     def steps(x: Floats, y: Floats) -> Floats:
-        fields = np.zeros((x.size, M + K + 2))
-        fields[:, :M] = np.repeat(y, x.shape[1])[:, None]
-        fields[:, M : M + K], fields[:, -1] = x.reshape(-1, 1), 1
-        examples, feedbacks = batches.observe(fields, output_weights), np.full(x.size, np.nan)
-        own, positions = (examples.outputs, examples.labels), np.zeros(x.size, np.int64)
-        if has_feedback:
-            copies = np.broadcast_to(np.stack(own, axis=1)[:, :, None], (x.size, 2, L - 1))
-            feedbacks = batches.judge(own, copies.copy(), np.arange(x.size), positions)
-        tally = batches.tally(examples, np.ones(x.size), Cases.one_each(feedbacks, positions), time)
-        return tally.steps.sum(axis=1).reshape(x.shape)
+        every_y = np.repeat(y, x.shape[1])
+        examples, feedbacks = uniform_examples(problem, batches, x.ravel(), every_y, output_weights)
+        cases = Cases.one_each(feedbacks, np.zeros(x.size, np.int64))
+        return (
+            batches.tally(examples, np.ones(x.size), cases, time).steps.sum(axis=1).reshape(x.shape)
+        )
 
     # Overlapping intervals, each halved towards its largest second difference. That falls by 4 in
     # each round where the rule is smooth, but only by 2 at a kink and not at all at a jump.
