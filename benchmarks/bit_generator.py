@@ -4,6 +4,7 @@ from timing import best_seconds, row, table  # isort: skip
 
 import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -22,21 +23,14 @@ def three_quantities(problem: tl.SequenceProblem, **options: int) -> tuple[objec
     return geometry.error, geometry.gradient, geometry.metric
 
 
-def largest_geometry() -> None:
-    table("N = 24, n = 4", "First call, s", "Later calls, s", "Peak memory, GB")
-    for bias in (0.0, 0.1):
-        problem = tl.SequenceProblem(gaussian(24).replace({"bias": bias}), gaussian(24, seed=1), 4)
-        began = time.perf_counter()
-        three_quantities(problem)
-        first = time.perf_counter() - began
-        (later,) = best_seconds(partial(three_quantities, problem), rounds=1)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        row(
-            "With a bias" if bias else "Without a bias",
-            f"{first:.0f}",
-            f"{later:.2f}",
-            f"{peak:.1f}",
-        )
+def largest_geometry(bias: float) -> None:
+    problem = tl.SequenceProblem(gaussian(24).replace({"bias": bias}), gaussian(24, seed=1), 4)
+    began = time.perf_counter()
+    three_quantities(problem)
+    first = time.perf_counter() - began
+    (later,) = best_seconds(partial(three_quantities, problem), rounds=1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    row("With a bias" if bias else "Without a bias", f"{first:.0f}", f"{later:.2f}", f"{peak:.1f}")
 
 
 def geometry_against_numpy() -> None:
@@ -120,4 +114,6 @@ if __name__ == "__main__":
     stationary()
     generation()
     whole_jobs()
-    largest_geometry()
+    table("N = 24, n = 4", "First call, s", "Later calls, s", "Peak memory, GB")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:  # each with its own peak
+        list(fresh.map(largest_geometry, [0.0, 0.1]))

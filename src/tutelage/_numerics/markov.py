@@ -115,8 +115,9 @@ def _iterate(
     # States are renumbered along `order`, so that most of a round reads memory in sequence.
     place = np.empty_like(order)
     place[order] = np.arange(len(order), dtype=np.int32)
-    chain = place[likely[order]], place[unlikely[order]], rare[order], starts, labels[order]
-    x, spare = (shares * (_TOTAL / len(order)))[chain[-1]], np.empty(len(order))
+    homes, exits = labels[order], labels[unlikely[order]]
+    chain = place[likely[order]], place[unlikely[order]], rare[order], starts, homes, exits
+    x, spare = (shares * (_TOTAL / len(order)))[homes], np.empty(len(order))
     change, earlier = math.inf, math.inf
     for number in range(_MOST_ROUNDS):
         change, is_isolated = _round(*chain, x, spare, balance, number < 100)
@@ -138,12 +139,16 @@ def _round(
     rare: Floats,
     starts: Indices,
     labels: Indices,
+    exits: Indices,
     x: Floats,
     y: Floats,
     balance: bool,
     is_early: bool,
 ) -> tuple[float, bool]:
-    """Improve x. Returns the largest relative change, and whether a basin was cut off."""
+    """Improve x. Returns the largest relative change, and whether a basin was cut off.
+
+    `exits` has the basin that each state's unlikely move leads to.
+    """
     size, count = len(x), len(starts) - 1
     for u in range(size):
         y[u] = _FLOOR
@@ -170,7 +175,7 @@ def _round(
     if balance and count > 1:
         flux = np.zeros((count, count))
         for u in range(size):
-            flux[labels[u], labels[unlikely[u]]] += y[u] * rare[u]
+            flux[labels[u], exits[u]] += y[u] * rare[u]
         is_isolated = _eliminate(flux, masses, factors)
     total = 0.0
     for cycle in range(count):

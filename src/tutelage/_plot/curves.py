@@ -68,6 +68,8 @@ def plot(
         is_random = "R" not in record["problem"].get("start", {"R": 0})
         if is_random and array.sizes.get("unit", 1) > 1 and "run" in array.dims:
             array = array.isel(run=0)
+        if "examples" in result:  # Before the first example a run has nothing to show.
+            array = array.isel(time=(result.examples.values > 0) | (result.time.values == 0))
         entries, times = list(_entries(array, variable)), array.time.values
         text = runs_text(record, len(entries[0][1])) if record["job"] == "simulate" else "theory"
         text += ", stopped early" * ("stopped" in result.attrs)
@@ -79,6 +81,9 @@ def plot(
             if record["job"] == "simulate":
                 _draw_runs(ax, times, curves, {**style, "marker": _MARKERS[repeat % len(_MARKERS)]})
             else:
+                if variable == "excess":
+                    _draw_negative(ax, times, curves, style)
+                    curves = np.where(curves > 0, curves, np.nan)
                 hides_another = any(np.array_equal(curves, other) for _, other in entries[:number])
                 _draw_theory(
                     ax,
@@ -112,7 +117,10 @@ def _entries(array: xr.DataArray, variable: str) -> Iterator[tuple[str, Floats]]
     ]
     symbol = SYMBOLS.get(variable, variable)
     for index in indices:
-        units = [int(array[name][i]) + 1 for name, i in zip(array.dims[2:], index, strict=True)]
+        units = [
+            int(array[name][i]) + (name != "lag")
+            for name, i in zip(array.dims[2:], index, strict=True)
+        ]
         if len(indices) == 1:
             entry = ""
         elif len(indices) <= len(COLOURS):
@@ -132,6 +140,15 @@ def _rank(ax: Axes, key: str) -> int:
 def _draw_theory(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
     text, width = style.pop("label"), 1.6 if len(curves) == 1 else 0.7
     ax.plot(times, curves.T, linewidth=width, zorder=3, **style)[0].set_label(text)
+
+
+def _draw_negative(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
+    """An excess can be negative, which a logarithmic axis would hide."""
+    if (curves < 0).any():
+        sizes = np.where(curves < 0, -curves, np.nan).T
+        ax.plot(times, sizes, ":", **{**style, "label": ""})
+        if (text := "minus the excess") not in ax.get_legend_handles_labels()[1]:
+            ax.plot([], [], ":", color="0.3", label=text)
 
 
 def _draw_uncertainty(ax: Axes, theory: xr.Dataset, colour: str, text: str) -> None:

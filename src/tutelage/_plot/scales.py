@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 ROUNDING_FLOOR = 1e-12  # A committee's error below this is mostly rounding.
+_LEAST_EXCESS = 1e-16
 
 
 def choose_scales(ax: Axes, variable: str, has_floor: bool) -> None:
@@ -19,11 +20,14 @@ def choose_scales(ax: Axes, variable: str, has_floor: bool) -> None:
     distinct, positive = np.unique(times), values[values > 0]
     if distinct[-1] > 100 * distinct[0] and np.median(distinct) < distinct[-1] / 5:
         ax.set_xscale("log", nonpositive="mask")
-    if variable.endswith(("error", "excess")):
-        # An excess can be truly negative, and a logarithm would hide that.
-        if values.min() < 0:
-            ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(-values.min()) - 1))
-        elif len(positive) and positive.max() > 10 * positive.min():
+    if variable == "excess" and len(positive):
+        ax.set_yscale("log", nonpositive="clip")
+        # An exponential fall would squeeze all else into the top edge. A fall like 1/t stays whole.
+        floor = min(_LEAST_EXCESS, 0.01 / distinct[-1])
+        if positive.min() < floor < positive.max():
+            ax.set_ylim(floor, 3 * positive.max())
+    elif variable.endswith("error"):
+        if len(positive) and positive.max() > 10 * positive.min():
             ax.set_yscale("log", nonpositive="clip")
             # Rounding shows as errors that stop falling, or reach 0.
             is_rounding = values.min() < ROUNDING_FLOOR / 10 and times[values.argmin()] < 1e10

@@ -119,7 +119,7 @@ def geometry(problem: SequenceProblem, samples: int | None = None, rng: Any = No
 
     Args:
         problem: A `SequenceProblem`.
-        samples: If given, estimate from this many of the teacher's windows, at any order.
+        samples: If given, estimate from this many of the teacher's windows, up to order 10⁴.
         rng: The seed for that.
     """
     if not isinstance(problem, SequenceProblem):

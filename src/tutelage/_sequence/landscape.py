@@ -112,15 +112,15 @@ class Point:
     @cached_property
     def error(self) -> float:
         """The error, or the log loss."""
-        up, down = self.targets.up, self.targets.down
         if self.problem.loss == "log":
+            up, down = self.targets.outcomes()
             return float(
                 up[0] @ np.logaddexp(0, -2 * self.h) + down[0] @ np.logaddexp(0, 2 * self.h)
             )
         if (error := (1 - self._own_sweep[0]) / 2) > _SMALL_ERROR:
             return error
-        own_up, own_down = np.empty((2, *up.shape))
-        spin_chances(self.chain, self.p, self.q, own_up, own_down)
+        up, down = self.targets.outcomes()
+        own_up, own_down = spin_chances(self.chain, self.p, self.q, len(up))
         return float(np.vdot(up, own_down) + np.vdot(down, own_up))
 
     @cached_property
@@ -128,7 +128,7 @@ class Point:
         """The error less that of the noise-free copy, or the log loss less its least value."""
         if self.problem.loss == "log":
             shares = np.maximum(self.targets.shares, 1e-300)
-            outcomes = self.targets.up[0], self.targets.down[0]
+            outcomes = self.targets.outcomes()[:, 0]
             return max(0.0, self.error + sum(xlogy(x, x / shares).sum() for x in outcomes))
         # Changing p into the noise-free d for one visit after another, nothing cancels.
         d = (1 + np.sign(self.h)) / 2
@@ -140,7 +140,8 @@ class Point:
         """The derivative of the error by each weight."""
         slopes, moments = self._array("one"), np.empty(len(self.coefficients))
         if self.problem.loss == "log":
-            slopes[:] = 2 * (self.targets.up[0] * self.q - self.targets.down[0] * self.p)
+            up, down = self.targets.outcomes()[:, 0]
+            slopes[:] = 2 * (up * self.q - down * self.p)
         else:
             np.multiply(self._own_sweep[1], self.p, slopes)
             slopes *= self.q
@@ -189,7 +190,8 @@ class Point:
         visits = np.maximum(self._visits, 1e-320)
         if self.problem.loss == "log":
             p, q = np.maximum(self.p, 1e-300), np.maximum(self.q, 1e-300)
-            targets = (self.targets.down[0] / q - self.targets.up[0] / p) / (2 * visits)
+            up, down = self.targets.outcomes()[:, 0]
+            targets = (down / q - up / p) / (2 * visits)
         else:
             targets = -self._own_sweep[1] / (4 * visits)
         normal = self.weights if on_sphere else None

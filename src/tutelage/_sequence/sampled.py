@@ -20,7 +20,7 @@ from tutelage._sequence.problem import SequenceProblem
 from tutelage._sequence.rollout import add_gradient, roll_out
 
 STRETCHES = 32
-MOST_METRIC_ORDER = 10**4
+MOST_SAMPLED_ORDER = 10**4
 _BLOCK_WORK = 2**21  # spins in the windows of one block
 _COLD = 1e100  # a factor on the weights that makes a student noise-free
 
@@ -36,6 +36,7 @@ class Stretch(NamedTuple):
 def draw_stretches(problem: SequenceProblem, samples: int, seed: int) -> list[Stretch]:
     """At least `samples` windows in all, each stretch after a burn-in as long as 100 windows."""
     teacher, order, steps = problem.teacher, problem.student.order, len(problem.horizon_weights)
+    require_sampled(problem)
     count, burn_in = -(-samples // STRETCHES) + steps - 1, 100 * problem.order + 10**4
     require_memory(16.0 * STRETCHES * (count + order), f"samples = {samples}", "take fewer")
     stretches = []
@@ -187,9 +188,16 @@ class SampledPoint:
         return Estimate(v, Estimate.of(residuals @ inverse).standard_error)
 
 
+def require_sampled(problem: SequenceProblem) -> None:
+    """Raise if the order is too high, since a burn-in alone takes a time of order N²."""
+    if problem.order > MOST_SAMPLED_ORDER:
+        raise InputError(
+            f"Sampling and online learning take up to {MOST_SAMPLED_ORDER} weights, not "
+            f"{problem.order}; use fewer."
+        )
+
+
 def require_metric_room(order: int, copies: int) -> None:
     """Raise unless some N × N matrices fit."""
     remedy = "use fewer weights, or descent = 'ordinary'"
-    if order > MOST_METRIC_ORDER:
-        raise InputError(f"A metric has up to {MOST_METRIC_ORDER} weights, not {order}; {remedy}.")
     require_memory(8.0 * copies * order**2, f"The metric of N = {order} weights", remedy)

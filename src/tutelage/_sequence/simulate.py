@@ -18,7 +18,12 @@ from tutelage._sequence.geometry import Samples
 from tutelage._sequence.landscape import Point
 from tutelage._sequence.learner import Learner, Settings, learn
 from tutelage._sequence.problem import SequenceProblem
-from tutelage._sequence.sampled import SampledPoint, draw_stretches, require_metric_room
+from tutelage._sequence.sampled import (
+    SampledPoint,
+    draw_stretches,
+    require_metric_room,
+    require_sampled,
+)
 from tutelage._sequence.targets import Targets, targets_of
 
 MOST_BITS = 10**13
@@ -39,6 +44,7 @@ class Simulation(Simulated):
         if problem.sample is not None:
             text = "Online learning draws fresh bits from the teacher, so it takes no finite sample"
             raise InputErrors([("", f"{text}; use solve, or leave out sample")])
+        require_sampled(problem)
         if times[-1] * self.runs > MOST_BITS:
             text = f"{self.runs} runs to time {times[-1]:g} take more than {MOST_BITS:.0e} bits"
             raise InputErrors([("", f"{text}; lower until or runs")])

@@ -1,5 +1,6 @@
 """The teacher's part of the error, which is computed once and kept."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,16 +20,24 @@ class Targets(NamedTuple):
 
     Attributes:
         shares: The probability of each window.
-        up, down: For each step and window, the share times the step's horizon weight, times the
-            chance that the spin there is +1 or −1. Apart, they keep the digits of a tiny error.
-        means: up − down.
+        means: For each step and window, the share times the step's horizon weight times the mean
+            spin there.
+        outcomes: A function that gives the same for the chances of +1 and of −1. Apart, they keep
+            the digits of a tiny error.
     """
 
     chain: Windows
     shares: Floats
-    up: Floats
-    down: Floats
     means: Floats
+    outcomes: Callable[[], Floats]
+
+    @classmethod
+    def of(cls, chain: Windows, shares: Floats, outcomes: Callable[[], Floats]) -> "Targets":
+        """For more than one step the outcomes are rarely needed, and too large to keep."""
+        both = outcomes()
+        return cls(
+            chain, shares, both[0] - both[1], outcomes if both.shape[1] > 1 else lambda: both
+        )
 
 
 def targets_of(problem: SequenceProblem) -> Targets:
@@ -43,49 +52,61 @@ def targets_of(problem: SequenceProblem) -> Targets:
     return _of_teacher(teacher, chain, horizon)
 
 
-def _room(chain: Windows, steps: int) -> Floats:
+def _require_room(chain: Windows, steps: int) -> None:
     needed = 8.0 * chain.size * (4 * steps + 10)
     require_memory(needed, f"N = {chain.order} with a horizon of {steps}", SAMPLED_ALTERNATIVE)
-    return np.empty((2, steps, chain.size))
 
 
-def spin_chances(chain: Windows, p: Floats, q: Floats, up: Floats, down: Floats) -> None:
-    """Fill in the chance that the spin at each step (row) is +1 or −1, from each window."""
+def spin_chances(chain: Windows, p: Floats, q: Floats, steps: int) -> Floats:
+    """The chances that the spin is +1 and −1, at each step and from each window."""
+    up, down = both = np.empty((2, steps, chain.size))
     up[0], down[0], twist = p, q, chain.moves[0]
     for k in range(1, len(up)):
         # Where the move reverses all spins, it also exchanges the two outcomes.
         for own, other in ((up, down), (down, up)):
             after_down = other if chain.is_halved else own
             windows.expect(p, q, own[k - 1], after_down[k - 1], twist, 1.0, own[k])
+    return both
 
 
 @lru_cache(maxsize=2)
 def _of_teacher(teacher: BitGenerator, chain: Windows, horizon: tuple[float, ...]) -> Targets:
-    (up, down), public = _room(chain, len(horizon)), teacher.stationary()
+    _require_room(chain, len(horizon))
+    public = teacher.stationary()
     for order in range(teacher.order, chain.order):  # The teacher's next bit makes longer windows.
         p, q = np.empty((2, len(public)))
         whole = Windows(order, is_halved=False)
         windows.chances(teacher.beta * whole.coefficients(teacher.weights, teacher.bias), p, q)
         public = (public * np.stack([q[::-1], p[::-1]])).T.ravel()
-    shares, (p, q) = chain.from_public(public), np.empty((2, chain.size))
-    windows.chances(teacher.beta * chain.coefficients(teacher.weights, teacher.bias), p, q)
-    spin_chances(chain, p, q, up, down)
-    for k, weight in enumerate(horizon):
-        up[k] *= weight * shares
-        down[k] *= weight * shares
-    return Targets(chain, shares, up, down, up - down)
+    shares = chain.from_public(public)
+
+    def outcomes() -> Floats:
+        p, q = np.empty((2, chain.size))
+        windows.chances(teacher.beta * chain.coefficients(teacher.weights, teacher.bias), p, q)
+        both = spin_chances(chain, p, q, len(horizon))
+        both *= shares
+        both *= np.array(horizon)[:, None]
+        return both
+
+    return Targets.of(chain, shares, outcomes)
 
 
 @lru_cache(maxsize=2)
 def _of_sample(sample: str, order: int, chain: Windows, horizon: tuple[float, ...]) -> Targets:
-    bits, (up, down) = parse_bits(sample), _room(chain, len(horizon))
+    _require_room(chain, len(horizon))
+    bits = parse_bits(sample)
     count = len(bits) - order - len(horizon) + 1
     reference = bits[order - 1 :][:count] if chain.is_halved else 1
     states = np.zeros(count, np.int64)
     for bit, lag in enumerate(range(chain.is_halved, order)):
         states += (bits[order - 1 - lag :][:count] != reference) * (1 << bit)
-    for k, weight in enumerate(horizon):
-        is_up = bits[order + k :][:count] == reference
-        up[k] = np.bincount(states[is_up], minlength=chain.size) * (weight / count)
-        down[k] = np.bincount(states[~is_up], minlength=chain.size) * (weight / count)
-    return Targets(chain, np.bincount(states, minlength=chain.size) / count, up, down, up - down)
+
+    def outcomes() -> Floats:
+        both = np.empty((2, len(horizon), chain.size))
+        for k, weight in enumerate(horizon):
+            is_up = bits[order + k :][:count] == reference
+            for counts, chosen in zip(both, (is_up, ~is_up), strict=True):
+                counts[k] = np.bincount(states[chosen], minlength=chain.size) * (weight / count)
+        return both
+
+    return Targets.of(chain, np.bincount(states, minlength=chain.size) / count, outcomes)
