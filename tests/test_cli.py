@@ -187,7 +187,14 @@ def test_generate_writes_the_bits_of_the_python_call(weights):
 
 def test_generate_refuses_bad_input_and_keeps_an_existing_file(tmp_path):
     (path := tmp_path / "bits.txt").write_text("precious")
-    for more in (["--beta", "-1", "--overwrite"], ["nan"], ["--bta", "2"], ["0,5"], []):
+    for more in (
+        ["--beta", "-1", "--overwrite"],
+        ["nan"],
+        ["--bta", "2"],
+        ["0,5"],
+        [],
+        ["--overwrite", "--seed", "1", "000"],
+    ):
         assert generate("--length", "9", "--out", str(path), "--weights", "1", *more).exit_code == 2
     assert path.read_text() == "precious"
 

@@ -185,3 +185,12 @@ def test_the_flow_keeps_the_overlaps_possible(activation, units, log_rate, log_n
         overlaps = np.block([[Q, R], [R.T, theory["T"].values]])
         norms = np.sqrt(overlaps.diagonal())
         assert np.linalg.eigvalsh(overlaps / np.outer(norms, norms))[0] > -1e-13
+
+
+@pytest.mark.parametrize("activation", ["erf", "relu", "linear"])
+def test_a_student_that_decay_wipes_out_is_followed_to_the_end(activation):
+    problem = committee(rules.SGD(0.5, 1.0, 0.3), activation, 2, 1, generic_overlaps(2, 1))
+    last = tl.solve(problem, times=[1e6])
+    silent = tl.drift(problem.replace({"student.output_weights": 0}))
+    assert last.error.item() == pytest.approx(silent.error.item(), rel=1e-9)
+    assert abs(last.Q).max() < 1e-12

@@ -169,3 +169,22 @@ def test_sampling_reaches_an_order_of_two_thousand_with_honest_standard_errors()
         expected[-1], abs=4.5 * sampled.standard_error("gradient")[-1] + 1e-12
     )
     assert scores.std() == pytest.approx(math.sqrt(31 / 29), abs=0.1)  # Student's t
+
+
+@pytest.mark.parametrize(
+    "student",
+    [tl.BitGenerator([1, 2, 3]), tl.BitGenerator([0.9, -0.4, 0.2], beta=10)],
+    ids=["with ties", "cold"],
+)
+def test_sampling_stays_honest_for_awkward_students(student):
+    problem = tl.SequenceProblem(tl.BitGenerator([0.9, -0.4, 0.2], beta=2), student, 2)
+    sampled, exact = tl.geometry(problem, samples=10**5, rng=0), tl.geometry(problem)
+    for name in ("excess", "gradient", "natural_gradient"):
+        gap = abs(getattr(sampled, name) - getattr(exact, name))
+        assert np.all(gap < 4.5 * sampled.standard_error(name))
+
+
+def test_sampling_says_when_the_teacher_does_not_mix():
+    problem = tl.SequenceProblem(tl.BitGenerator([1.0], 7, 0.1), tl.BitGenerator([0.5]))
+    with pytest.warns(UserWarning, match="random starts"):
+        tl.geometry(problem, samples=10**4, rng=0)

@@ -147,7 +147,7 @@ def test_steps_that_overflow_raise():
 @pytest.mark.parametrize("descent", ["natural", "ordinary"])
 def test_a_flow_on_the_sphere_takes_the_steepest_way_to_a_constrained_minimum(descent):
     problem = tl.SequenceProblem(THREE, tl.BitGenerator([1, 2, 2], 2.0), 2, descent, spherical=True)
-    start, soon, last = tl.solve(problem, times=[0, 1e-6, 1e9]).weights.values
+    start, soon, last = tl.solve(problem, times=[0, 1e-6, 1e12]).weights.values
     geometry = tl.geometry(problem)
     metric = geometry.metric if descent == "natural" else np.eye(3)
     bordered = np.block([[metric, start[:, None]], [start, 0]])

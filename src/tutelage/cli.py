@@ -8,9 +8,10 @@ import sys
 from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 import tutelage as tl
 
@@ -96,10 +97,20 @@ class Format(StrEnum):
     PACKED = "packed"
 
 
-# Further weights arrive as extra arguments, and negative ones look like unknown options.
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+class _TakesWeights(TyperCommand):
+    """Makes one value of all the numbers that directly follow --weights."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--weights" in args:
+            start = end = args.index("--weights") + 1
+            while end < len(args) and not args[end].startswith("--"):
+                end += 1
+            args = [*args[:start], " ".join(args[start:end]), *args[end:]]
+        return super().parse_args(ctx, args)
+
+
+@app.command(cls=_TakesWeights)
 def generate(
-    context: typer.Context,
     weights: Annotated[
         str, typer.Option(metavar="W ...", help="Newest bit first, with spaces or commas between.")
     ],
@@ -110,7 +121,9 @@ def generate(
         str | None,
         typer.Option(metavar="0110", help="The bits before, newest first. [default: random]"),
     ] = None,
-    seed: Annotated[int | None, typer.Option("--seed", "--rng", help="[default: fresh]")] = None,
+    seed: Annotated[
+        int | None, typer.Option("--seed", "--rng", min=0, help="[default: fresh]")
+    ] = None,
     form: Annotated[
         Format,
         typer.Option("--format", help="0s and 1s, ±1 a line, or eight bits to a byte, high first."),
@@ -121,11 +134,11 @@ def generate(
     """Stream the bits of Kanter's generator to a file or a pipe."""
     import numpy as np
 
-    words = [weights, *context.args]
+    words = weights.split()
     if len(words) > 1 and any("," in word.strip(",") for word in words):
         _fail("--weights mixes commas and spaces; write decimals with a point, as in 0.9 -0.4.", 2)
     try:
-        values = [float(word) for word in " ".join(words).replace(",", " ").split()]
+        values = [float(word) for word in weights.replace(",", " ").split()]
     except ValueError as error:
         _fail(f"{error}. Give numbers after --weights, and see --help for the other options.", 2)
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from tutelage._core.errors import InputError
 from tutelage._sequence.generation import Bits
 
-_FORMS = "a sequence of ±1, of 0 and 1, or of booleans, or a string of 0s and 1s"
+_FORMS = "a sequence of ±1, of 0 and 1, or of booleans, or 0s and 1s in quotes"
 
 
 def parse_bits(value: Any) -> Bits:

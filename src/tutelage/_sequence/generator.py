@@ -38,8 +38,10 @@ SAMPLED_ALTERNATIVE = (
 
 
 def _inverse_temperature(value: Any) -> Any:
-    if isinstance(value, int | float) and not (0 <= value <= LARGEST or value == math.inf):
-        raise ValueError("should be 0 or more, or inf for no noise; to invert, negate the weights")
+    if isinstance(value, int | float) and LARGEST < value < math.inf:
+        raise ValueError(f"should be at most {LARGEST:g}, or inf for no noise")
+    if isinstance(value, int | float) and not value >= 0:
+        raise ValueError("should be 0 or more; to invert the bits, negate the weights")
     return value
 
 

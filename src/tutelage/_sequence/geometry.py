@@ -1,6 +1,7 @@
 """The public view of the error's geometry at a problem's student."""
 
 import threading
+import warnings
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -11,11 +12,15 @@ from tutelage._core.options import Seed
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._sequence.landscape import Point
 from tutelage._sequence.problem import SequenceProblem
-from tutelage._sequence.sampled import SampledPoint, draw_stretches
+from tutelage._sequence.sampled import SampledPoint, draw_stretches, remember_their_starts
 from tutelage._sequence.targets import targets_of
 
 Samples = Annotated[Count, Field(ge=1000, le=10**9)]
 _QUANTITIES = ("error", "excess", "gradient", "metric", "natural_gradient")
+_SLOW_TEACHER = (
+    "The teacher keeps to the cycle that it starts near, so these are averages over random starts "
+    "and not over the stationary distribution. More samples or a lower beta let it mix."
+)
 
 
 @description
@@ -53,6 +58,8 @@ class Geometry:
         else:
             self.method, self.rng = "sampled", options.rng
             stretches = draw_stretches(problem, options.samples, options.rng)
+            if remember_their_starts(stretches):
+                warnings.warn(_SLOW_TEACHER, stacklevel=3)
             self._sampled = SampledPoint(problem, stretches, problem.start)
 
     def _value(self, name: str) -> Any:

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
+from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.jit import kernel
 from tutelage._sequence import natural, windows
@@ -192,6 +193,11 @@ class Point:
             p, q = np.maximum(self.p, 1e-300), np.maximum(self.q, 1e-300)
             up, down = self.targets.outcomes()[:, 0]
             targets = (down / q - up / p) / (2 * visits)
+            if np.abs(targets).max() > 1e250:
+                raise InputError(
+                    "The student is so sure of a wrong bit that the natural gradient of its log "
+                    "loss overflows; use smaller weights or steps, or descent = 'ordinary'."
+                )
         else:
             targets = -self._own_sweep[1] / (4 * visits)
         normal = self.weights if on_sphere else None

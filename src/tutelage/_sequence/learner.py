@@ -15,7 +15,7 @@ from tutelage._numerics.jit import inline, kernel
 from tutelage._numerics.streams import resume, suspend
 from tutelage._numerics.vectors import dot, normalise
 from tutelage._sequence.problem import SequenceProblem
-from tutelage._sequence.rollout import add_gradient, roll_out
+from tutelage._sequence.rollout import NOTES, add_gradient, roll_out
 
 LARGEST_WEIGHT = 1e20
 _RIDGE = 0.01  # P inverts the metric for one predicted bit, which is 1 at w = 0.
@@ -75,7 +75,7 @@ class Learner(NamedTuple):
             settings.first_inverse * np.eye(N if settings.first_inverse else 0),
             np.zeros(2, np.int64),
             np.zeros(N + steps),
-            np.zeros((3, steps)),
+            np.zeros((NOTES, steps)),
             np.zeros((3, N)),
         )
 
@@ -140,7 +140,7 @@ def learn(
                 path[i] = window[i]
             window = path
         _, stream = roll_out(
-            weights, settings.bias, window, labels, horizon, settings.is_log, notes, stream
+            weights, settings.bias, 0.0, window, labels, horizon, settings.is_log, notes, stream
         )
         rate = settings.rate / math.sqrt(1 + settings.slowing * t)
         if len(P):

@@ -16,7 +16,8 @@ _Generator = Annotated[BitGenerator, part(BitGenerator, "tl.BitGenerator([0.9, -
 
 
 def _horizon(value: Any) -> int | tuple[float, ...]:
-    array = np.asarray(value)
+    is_nested = isinstance(value, list | tuple) and not all(map(np.isscalar, value))
+    array = np.asarray(None if is_nested else value)
     if array.dtype.kind not in "iuf" or array.ndim > 1 or not 0 < array.size <= LONGEST_HORIZON:
         raise ValueError("should be a number of bits, or a list with a weight for each bit")
     if array.ndim == 0:

@@ -10,6 +10,9 @@ from tutelage._numerics.jit import inline
 from tutelage._numerics.streams import Stream, uniform
 from tutelage._numerics.vectors import dot
 
+_SLIPS = 0.05
+NOTES = 4  # rows that `roll_out` needs
+
 
 @inline
 def mean_spin(h: float) -> tuple[float, float]:
@@ -22,6 +25,7 @@ def mean_spin(h: float) -> tuple[float, float]:
 def roll_out(
     weights: Floats,
     bias: float,
+    tie: float,
     path: Floats,
     labels: Floats,
     horizon: Floats,
@@ -31,27 +35,34 @@ def roll_out(
 ) -> tuple[float, Stream]:
     """Let the student run on from the window at the start of `path`, whose rest it overwrites.
 
-    `labels` are the teacher's next spins, or their means. Returns the loss. `notes[0, k]` becomes
-    the coefficient of window k in the loss's gradient, and `notes[1, k]` its weight in the metric.
+    `labels` are the teacher's next spins, or their means. Fields up to `tie` count as 0. Returns
+    the loss. `notes[0, k]` becomes the coefficient of window k in the loss's gradient, and
+    `notes[1, k]` its weight in the metric.
     """
-    order, steps, loss = len(weights), len(horizon), 0.5
+    order, steps, loss, weight = len(weights), len(horizon), 0.5, 1.0
     for k in range(steps):
         h = bias + dot(weights, path[k : k + order])
-        mean, notes[1, k] = mean_spin(h)
+        mean, slope = mean_spin(h if abs(h) > tie else 0.0)
+        notes[1, k], notes[2, k], notes[3, k] = weight * slope, mean, weight
         if is_log:
             notes[0, 0] = mean - labels[0]
             return abs(h) + math.log1p(math.exp(-2 * abs(h))) - labels[0] * h, stream
-        notes[2, k] = mean
         if k + 1 < steps:
+            # A cold student's gradient comes from its rare slips, so those are drawn more often,
+            # and the path is reweighted.
+            rare = slope / (2 + 2 * abs(mean))
+            drawn = max(rare, _SLIPS / steps)
             u, stream = uniform(stream)
-            path[order + k] = math.copysign(1.0, mean + 1 - 2 * u)
+            path[order + k] = math.copysign(1.0, -mean if u < drawn else mean)
+            weight *= rare / drawn if u < drawn else (1 - rare) / (1 - drawn)
+    later = 0.0
     for k in range(steps - 1, -1, -1):
         # A field acts on its own step's mean, and through the spin drawn on all the later steps.
-        surprise = path[order + k] - notes[2, k] if k + 1 < steps else 0.0
-        share = -horizon[k] * labels[k] / 2
-        notes[0, k] = share * notes[1, k] + surprise * (loss - 0.5)
-        loss += share * notes[2, k]
-    return loss, stream
+        mean, share = notes[2, k], -horizon[k] * labels[k] / 2
+        surprise = path[order + k] - mean if k + 1 < steps else 0.0
+        notes[0, k] = share * notes[1, k] + surprise * later
+        later += share * mean * notes[3, k]
+    return loss + later, stream
 
 
 @inline

@@ -17,7 +17,8 @@ from tutelage._numerics.arrays import Floats, Words
 from tutelage._numerics.jit import kernel
 from tutelage._numerics.streams import resume, run_generator, state_of, suspend
 from tutelage._sequence.problem import SequenceProblem
-from tutelage._sequence.rollout import add_gradient, roll_out
+from tutelage._sequence.rollout import NOTES, add_gradient, roll_out
+from tutelage._sequence.windows import TIE
 
 STRETCHES = 32
 MOST_SAMPLED_ORDER = 10**4
@@ -44,9 +45,20 @@ def draw_stretches(problem: SequenceProblem, samples: int, seed: int) -> list[St
         generator = run_generator(seed, 2**32 + number)  # apart from the streams of online runs
         spins = teacher.generate(burn_in + count, generator)[-count - problem.order :].astype(float)
         h = np.convolve(spins[-count - teacher.order : -1], teacher.weights, "valid") + teacher.bias
+        h[np.abs(h) <= TIE * (np.abs(teacher.weights).sum() + abs(teacher.bias))] = 0
         means = np.tanh(min(teacher.beta, _COLD) * h)
         stretches.append(Stretch(spins[-count - order :], means, state_of(generator)))
     return stretches
+
+
+def remember_their_starts(stretches: list[Stretch]) -> bool:
+    """Whether the stretches differ far more from each other than their own two halves do."""
+    spins = np.array([stretch.spins[-len(stretch.means) :] for stretch in stretches])
+    traits = np.stack(
+        [spins[:, 1:], spins[:, 1:] * spins[:, :-1], np.abs([s.means[1:] for s in stretches])]
+    )
+    early, late = (half.mean(axis=2) for half in np.array_split(traits, 2, axis=2))
+    return bool(((early + late).var(axis=1) > 10 * (early - late).var(axis=1) + 1e-3).any())
 
 
 @kernel
@@ -64,14 +76,16 @@ def _visit(
 ) -> float:
     """The summed loss. Adds to any `gradient`, and fills any `rows` with the metric's factors."""
     (path, notes), order, steps = work, len(weights), len(horizon)
-    stream, total = resume(state), 0.0
+    stream, total, tie = resume(state), 0.0, TIE * abs(bias)
+    for weight in weights:
+        tie += TIE * abs(weight)
     for at in range(len(means) - steps + 1):
         window, labels = spins[at : at + order], means[at : at + steps]
         if steps > 1:
             for i in range(order):
                 path[i] = window[i]
             window = path
-        loss, stream = roll_out(weights, bias, window, labels, horizon, is_log, notes, stream)
+        loss, stream = roll_out(weights, bias, tie, window, labels, horizon, is_log, notes, stream)
         total += loss
         add_gradient(window, notes, 1.0, gradient)
         for k in range(steps if len(rows) else 0):
@@ -117,7 +131,7 @@ class SampledPoint:
         """The mean loss with the weights scaled. Adds up any gradient and metric, oldest first."""
         order, steps, state, total = self.order, len(self.horizon), stretch.state.copy(), 0.0
         work, block = (
-            (np.zeros(order + steps), np.zeros((3, steps))),
+            (np.zeros(order + steps), np.zeros((NOTES, steps))),
             max(1, _BLOCK_WORK // (order * steps)),
         )
         weights, bias, is_log = scale * self.weights, scale * self.bias, self.problem.loss == "log"

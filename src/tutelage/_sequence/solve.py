@@ -68,7 +68,10 @@ class _Descent:
         """dw/dt."""
         point, on_sphere = self.at(weights), self.problem.spherical
         if self.problem.descent == "natural":
-            return -self.rate / self.beta * point.natural_fit(on_sphere).vector
+            try:
+                return -self.rate / self.beta * point.natural_fit(on_sphere).vector
+            except InputError as error:
+                raise Obstacle(str(error)) from None
         outward = point.weights * (point.weights @ point.gradient) if on_sphere else 0
         return -self.rate * (point.gradient - outward)
 
@@ -98,7 +101,13 @@ class _Descent:
 
     def flow(self, times: Floats) -> Iterator[Point]:
         """The flow in the weights themselves."""
-        return map(self.at, self._follow(self.problem.start, self.velocity, times))
+
+        def velocity(weights: Floats) -> Floats:
+            # A pull back onto the sphere, without which long implicit steps would be singular.
+            excess = np.linalg.norm(weights) - 1 if self.problem.spherical else 0
+            return self.velocity(weights) - self.rate * excess * weights
+
+        return map(self.at, self._follow(self.problem.start, velocity, times))
 
     def flow_of_fields(self, times: Floats) -> Iterator[Point]:
         """The natural flow, in the fields of the heaviest windows, chosen anew in each decade.

@@ -31,19 +31,34 @@ _STEP = 0.56
 _NODES = np.exp(np.arange(-50, 18, _STEP))
 
 
-def relu_integrals(weights: Floats, c: Floats, K: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """The `Integrals` of `sgd_averages`, for the stacked weights."""
-    norms = np.linalg.norm(weights, axis=1) + 1e-150
+def _distances(units: Floats, sign: int = 1) -> Floats:
+    return np.linalg.norm(units[:, None] - sign * units, axis=2)
+
+
+def relu_integrals(
+    weights: Floats, c: Floats, K: int, blur: float
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The `Integrals` of `sgd_averages`, for the stacked weights.
+
+    Each field gets noise of the tiny size `blur`, or the drift would jump where a unit dies.
+    """
+    # Parallel units are merged, since the direction of their difference would be all rounding.
+    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
+    is_alive = lengths[:, 0] > 1e3 * blur
+    is_parallel = (
+        (_distances(weights / (lengths + 1e-300)) < _PARALLEL) & is_alive & is_alive[:, None]
+    )
+    leaders = np.argmax(is_parallel | np.eye(len(c), dtype=bool), axis=1)
+    weights = np.hstack([weights, blur * np.eye(len(c))[leaders]])
+    norms = np.linalg.norm(weights, axis=1)
     units, sizes = weights / norms[:, None], c * norms
-    distances = np.linalg.norm(units[:, None] - units, axis=2)
-    angles = 2 * np.arctan2(distances, np.linalg.norm(units[:, None] + units, axis=2))
+    angles = 2 * np.arctan2(_distances(units), _distances(units, -1))
     sines, cosines = np.sin(angles), np.cos(angles)
     slopes = (np.pi - angles[-K:]) / (2 * np.pi)
     curvature = sines[-K:] @ sizes / (2 * np.pi * norms[-K:])
     products = (sines[-K:] / (2 * np.pi) + slopes * cosines[-K:]) @ sizes * norms[-K:]
 
-    # Parallel units are merged, since the direction of their difference would be all rounding.
-    distinct, places = np.unique(np.argmax(distances < _PARALLEL, axis=1), return_inverse=True)
+    distinct, places = np.unique(leaders, return_inverse=True)
     vectors = np.hstack([units[distinct], _PRIVATE * np.eye(len(distinct))])
     students = places[-K:] - places[-K:].min()
     fourth = _fourth(

@@ -11,6 +11,7 @@ and label noise of variance σ² enters only ⟨F_k F_j⟩ = η² v_k v_j ⟨g�
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -127,6 +128,12 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
     c = np.concatenate([problem.teacher.readout, np.zeros(K)])
     own, out = c[M:], (np.empty((K, M + K)), np.empty((K, K)), np.empty(K))
     result = Averages(*out)
+    squares = [
+        *problem.start.squared_norms(problem.student, problem.teacher),
+        *teacher.T.diagonal(),
+    ]
+    blur = 1e-9 * math.sqrt(min(squares))
+    closed_form = partial(relu_integrals, blur=blur) if kind == "relu" else _linear_integrals
 
     def averages(time: float, state: State) -> Averages:
         U, P, v = state
@@ -134,7 +141,6 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
         if kind == "erf":
             _erf_averages(U, P, teacher.T, c, rates, out)
         else:
-            closed_form = relu_integrals if kind == "relu" else _linear_integrals
             _assemble(U, P, c, closed_form(teacher.stacked(state), c, K), rates, out)
         return result
 
