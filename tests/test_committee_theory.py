@@ -194,3 +194,8 @@ def test_a_student_that_decay_wipes_out_is_followed_to_the_end(activation):
     silent = tl.drift(problem.replace({"student.output_weights": 0}))
     assert last.error.item() == pytest.approx(silent.error.item(), rel=1e-9)
     assert abs(last.Q).max() < 1e-12
+
+
+def test_a_superfluous_relu_unit_does_not_stall_the_flow():
+    problem = committee(rules.SGD(0.13), "relu", 3, 2, tl.Overlaps(1e-4, 1e-3))
+    assert tl.solve(problem, until=1e8).error[-1] < 1e-12

@@ -13,6 +13,7 @@ from scipy.integrate import ode
 from tutelage._numerics.arrays import Floats
 
 _MOST_STALLED_LEGS = 8  # while the time does not even double
+_LABORIOUS = 200
 _RESCALE = 30.0  # the change in a scale at which the integrator gets new tolerances
 _TOO_MUCH_WORK = -1  # LSODA's return code
 
@@ -30,12 +31,15 @@ class Flow:
         velocity: (time, state) → the state's rate of change.
         scales: state → for each coordinate, the size below which it counts as small.
         tolerance: state → the error allowed in one step, relative to a coordinate plus its scale.
+        is_final: state → whether nothing but rounding can still change it. Asked only if the steps
+            have become laborious, which that rounding can cause.
     """
 
     start: Floats
     velocity: Callable[[float, Floats], Floats]
     scales: Callable[[Floats], Floats]
     tolerance: Callable[[Floats], float]
+    is_final: Callable[[Floats], bool] = lambda state: False
 
 
 class Path(NamedTuple):
@@ -52,6 +56,7 @@ class _Stepper:
     def __init__(self, flow: Flow) -> None:
         self.flow, self.time, self.state = flow, 0.0, flow.start
         self.solver: Any = None
+        self.evaluations = 0  # in the latest leg
         self.wall = math.inf  # LSODA overshoots its goal, and must see no time past this.
         self.stalled_legs, self.stalled_since = 0, 0.0
 
@@ -63,8 +68,16 @@ class _Stepper:
         velocity = self.flow.velocity
 
         def shifted(elapsed: float, state: Floats) -> Floats:
+            self.evaluations += 1
             self.attempt = min(origin + elapsed, self.wall)
-            return velocity(self.attempt, state)
+            try:
+                return velocity(self.attempt, state)
+            except SystemError as error:
+                # Numba wraps a Ctrl-C that lands in its own code, and SciPy would misreport that.
+                cause: BaseException = error
+                while cause.__cause__:
+                    cause = cause.__cause__
+                raise cause from None
 
         def jacobian(elapsed: float, state: Floats) -> Floats:
             # LSODA's own differences shrink with a coordinate, until they see only rounding.
@@ -84,7 +97,10 @@ class _Stepper:
         """Move `time` and `state` to the target."""
         goal = target
         while self.time < target:
-            self.attempt = self.time
+            if self.evaluations > _LABORIOUS and self.flow.is_final(self.state):
+                self.time = target
+                return
+            self.attempt, self.evaluations = self.time, 0
             if self.solver is None:
                 self._restart()
             state = self.solver.integrate(goal - self.origin).copy()

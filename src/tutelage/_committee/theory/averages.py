@@ -87,6 +87,9 @@ class Method(NamedTuple):
         finest_angle: Below this angle to the teacher's span, errors are controlled absolutely,
             because the averages' rounding is all that is left.
         scrambling: Which set of Sobol points it uses, if any.
+        step_square: The size of the terms that cancel in ⟨F²⟩, for an output weight of 1. Their
+            rounding limits how well P can be known.
+        is_final: state → whether the flow has ended, up to rounding.
         turns: last time → the earlier times that the integrator must not leap over.
         replicas: Cruder, independent versions of an inexact method, which show its error.
     """
@@ -97,4 +100,6 @@ class Method(NamedTuple):
     finest_angle: float = 1e-2
     scrambling: int = 0
     replicas: tuple[Any, ...] = ()
+    step_square: float = 0.0
+    is_final: Callable[[State], bool] = lambda state: False
     turns: Callable[[float], Floats] = lambda until: np.empty(0)

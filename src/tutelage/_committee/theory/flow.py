@@ -49,7 +49,7 @@ def _rates(
 
 @compiled
 def _scales(
-    U: Floats, P: Floats, T: Floats, finest_angle: float, least: float, of_U: Floats, of_P: Floats
+    U: Floats, P: Floats, T: Floats, finest_angle: float, least: Floats, of_U: Floats, of_P: Floats
 ) -> bool:
     """Fill in the scales, which follow each unit's distance from the teacher's span, because that
     is what small errors consist of. Returns whether a unit has collapsed.
@@ -60,7 +60,7 @@ def _scales(
         for m in range(M):
             square += U[k, m] * dot(T[m], U[k])
         has_collapsed |= 0 < square < SMALLEST_NORM**2
-        of_P[k, k] = max(abs(P[k, k]), finest_angle**2 * max(square, least)) + SMALLEST_NORM**2
+        of_P[k, k] = max(abs(P[k, k]), finest_angle**2 * max(square, least[k])) + SMALLEST_NORM**2
         for m in range(M):
             of_U[k, m] = math.sqrt(of_P[k, k] / T[m, m])
         for j in range(k):
@@ -73,11 +73,12 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
     problem, classes, T = coordinates.problem, coordinates.classes, coordinates.T
     decay, shares = problem.rule.weight_decay, 1 / np.bincount(classes)[classes]
     output_decay = decay if problem.rule.parts().output_step else 0.0
-    # Only a unit's direction matters to a sign, however small the unit is. Any other unit that dies
-    # needs no more accuracy than it started with.
+    # A sign's output depends on a unit's direction however small the unit is, and so does a ReLU's
+    # step. Any other unit that dies needs no more accuracy than it started with.
     is_scale_free = problem.student.activation == "sign" or problem.student.is_hard
     squares = problem.start.squared_norms(problem.student, problem.teacher)
-    least_square = 0.0 if is_scale_free else squares.min(initial=1.0, where=squares > 0)
+    is_smooth = not is_scale_free and problem.student.activation != "relu"
+    least_square = squares.min(initial=1.0, where=squares > 0) if is_smooth else 0.0
     entries, all_sizes = np.empty(len(classes)), np.empty(len(classes))
     state, sizes = coordinates.views(entries), coordinates.views(all_sizes)
     sizes.v[:] = 1e-2 * np.abs(problem.teacher.readout).max() + SMALLEST_NORM
@@ -95,8 +96,9 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
 
     def scales(vector: Floats) -> Floats:
         vector.take(classes, out=entries, mode="clip")
+        least = least_square + method.step_square * state.v**2
         if (
-            _scales(state.U, state.P, T, method.finest_angle, least_square, sizes.U, sizes.P)
+            _scales(state.U, state.P, T, method.finest_angle, least, sizes.U, sizes.P)
             and is_scale_free
         ):
             raise Obstacle(
@@ -115,7 +117,10 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
         difference = max(least, _least_difference(coordinates.unpack(vector)))
         return min(method.tolerance, max(_RESOLUTION * difference, _FINEST_TOLERANCE))
 
-    return Flow(coordinates.start, velocity, scales, tolerance)
+    def is_final(vector: Floats) -> bool:
+        return method.is_final(coordinates.unpack(vector))
+
+    return Flow(coordinates.start, velocity, scales, tolerance, is_final)
 
 
 def _least_difference(state: State) -> float:

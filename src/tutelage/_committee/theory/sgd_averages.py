@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tutelage._committee.error import error_of_weights
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.relu_integrals import MOST_RELU_UNITS, relu_integrals
 from tutelage._numerics.arrays import Floats
@@ -144,4 +145,21 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
             _assemble(U, P, c, closed_form(teacher.stacked(state), c, K), rates, out)
         return result
 
-    return Method("exact", averages, 1e-11, 1e-1)
+    label_size = np.abs(problem.teacher.readout) @ np.sqrt(teacher.T.diagonal())
+
+    def is_final(state: State) -> bool:
+        """Whether the student has learnt perfectly, or decay has wiped out both of its layers."""
+        weights = teacher.stacked(state)
+        if rule.weight_decay:
+            return bool(max(np.abs(weights[M:]).max(), np.abs(state.v).max()) < 100 * blur)
+        error = error_of_weights(problem, weights[None], state.v[None])[0]
+        return not problem.teacher.noise and error < 1e-12 * problem.error_scale * label_size**2
+
+    return Method(
+        "exact",
+        averages,
+        1e-11,
+        1e-1,
+        step_square=(0.1 * rule.learning_rate * label_size) ** 2,
+        is_final=is_final,
+    )
