@@ -5,6 +5,7 @@ Each descent gets its default learning rate and a range of constant ones, and it
 
 from timing import best_seconds, row, table  # isort: skip
 
+import time
 import warnings
 from functools import partial
 
@@ -44,10 +45,11 @@ def medians(cases: list[tl.SequenceProblem], bits: float) -> tuple[float, float]
 
 
 def seconds_per_bit(problem: tl.SequenceProblem) -> float:
-    long, short = best_seconds(
-        *(partial(simulate, problem, times=[n]) for n in (3 * BITS, BITS)), rounds=3
-    )
-    return (long - short) / (2 * BITS)
+    """From the difference between a long run and an empty one, which both pay for scoring."""
+    bits = 3 * BITS if problem.descent == "natural" else 50 * BITS
+    jobs = (partial(simulate, problem, times=[count]) for count in (bits, 0))
+    long, empty = best_seconds(*jobs, rounds=3, clock=time.process_time)
+    return (long - empty) / bits
 
 
 if __name__ == "__main__":

@@ -143,7 +143,7 @@ def test_plot_shows_divergence(runs):
 
 def test_plot_draws_each_order_parameter():
     problem = committee(tl.rules.SGD(1.0), "erf", 2, 2, generic_overlaps(2, 2), weights=1.0)
-    runs = tl.simulate(problem, until=5, size=50, runs=3, rng=0)
+    runs = tl.simulate(problem, times=np.linspace(0, 5, 30), size=50, runs=3, rng=0)
     assert legend(tl.plot(runs, variable="Q"))[:3] == ["$Q_{11}$", "$Q_{12}$", "$Q_{22}$"]
     curves = [line for line in tl.plot(runs, variable="R").lines if len(line.get_ydata())]
     assert curves[1].get_ydata() == pytest.approx(runs.R.values[:, :, 0, 1].mean(axis=0))
