@@ -53,7 +53,8 @@ def seconds_per_bit(problem: tl.SequenceProblem) -> float:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", tl.DivergenceWarning)  # Some of the rates tried are too high.
+    # Some of the rates tried diverge, and the coldest teachers do not mix. The table shows both.
+    warnings.simplefilter("ignore", UserWarning)
     table(
         "Loss",
         "N",

@@ -1,6 +1,7 @@
 """The description of a whole learning problem."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from tutelage._committee.network import Committee
@@ -45,11 +46,16 @@ class Problem(Description):
             if getattr(self.student, name):
                 raise InputErrors([(f"student.{name}", "applies to labels; set it on the teacher")])
         try:
-            self.start.squared_norms(self.student, self.teacher)
+            _ = self.squared_norms
         except InputErrors as faults:
             raise faults.under("start") from None
         if objection := self.rule.objection(self):
             raise InputErrors([("rule:", objection)])
+
+    @cached_property
+    def squared_norms(self) -> tuple[float, ...]:
+        """The student's Q_kk at the start, or their means."""
+        return tuple(self.start.squared_norms(self.student, self.teacher).tolist())
 
     @classmethod
     def from_json(cls, text: str, rule: Any = None) -> Self:

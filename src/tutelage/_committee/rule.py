@@ -133,6 +133,6 @@ class Rule(Description):
 
 def stuck_at_zero(problem: Problem) -> str | None:
     """The objection of a rule whose step vanishes with the field."""
-    if problem.start.squared_norms(problem.student, problem.teacher).all():
+    if all(problem.squared_norms):
         return None
     return f"{problem.rule.title} never moves a unit whose Q is 0; start with Q > 0"

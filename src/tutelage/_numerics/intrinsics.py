@@ -35,9 +35,12 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def aligned_zeros(*shape: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Zeros on cache lines of their own, so that no vector straddles two and no thread shares one.
+
+    NumPy recycles small arrays among threads, so use this for all that a hot loop writes to.
+    """
     count = math.prod(shape)
-    padded = np.zeros(count + 16)  # The spare line keeps two threads' arrays off the same one.
+    padded = np.zeros(count + 16)
     skip = -padded.ctypes.data % 64 // 8
     return padded[skip : skip + count].reshape(shape)
 

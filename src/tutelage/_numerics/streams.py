@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tutelage._numerics.arrays import Floats, Words
-from tutelage._numerics.intrinsics import never_inline
+from tutelage._numerics.intrinsics import aligned_zeros, never_inline
 from tutelage._numerics.jit import inline, kernel, routine
 
 Stream: TypeAlias = tuple[Any, Any, Any, Any]
@@ -124,7 +124,9 @@ def fill_normal(numbers: Floats, places: Words, state: Words) -> None:
 def chi_table(degrees: Floats) -> Floats:
     """What `fill_chi` needs for each of its numbers, which have two or more degrees of freedom."""
     d = degrees / 2 - 1 / 3
-    return np.stack([d, 1 / np.sqrt(9 * d), np.empty(len(d))])
+    table = aligned_zeros(3, len(d))
+    table[:2] = d, 1 / np.sqrt(9 * d)
+    return table
 
 
 @routine

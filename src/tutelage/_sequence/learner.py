@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._numerics.arrays import Floats, Integers, Words
+from tutelage._numerics.intrinsics import aligned_zeros
 from tutelage._numerics.jit import inline, kernel
 from tutelage._numerics.streams import resume, suspend
 from tutelage._numerics.vectors import dot, normalise
@@ -70,14 +71,12 @@ class Learner(NamedTuple):
     def starting(cls, problem: SequenceProblem, settings: Settings) -> "Learner":
         """A student that has seen nothing."""
         N, steps = problem.student.order, len(problem.horizon_weights)
-        return cls(
-            problem.student.beta * problem.start[::-1],
-            settings.first_inverse * np.eye(N if settings.first_inverse else 0),
-            np.zeros(2, np.int64),
-            np.zeros(N + steps),
-            np.zeros((NOTES, steps)),
-            np.zeros((3, N)),
-        )
+        order = N if settings.first_inverse else 0
+        weights, inverse = aligned_zeros(N), aligned_zeros(order, order)
+        weights[:] = problem.student.beta * problem.start[::-1]
+        np.fill_diagonal(inverse, settings.first_inverse)
+        room = aligned_zeros(N + steps), aligned_zeros(NOTES, steps), aligned_zeros(3, N)
+        return cls(weights, inverse, aligned_zeros(2).view(np.int64), *room)
 
 
 @inline

@@ -19,7 +19,13 @@ from tutelage._committee.compiled_rule import (
 )
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Integers, Words
-from tutelage._numerics.intrinsics import address_of, call, never_inline, pointers_are_distinct
+from tutelage._numerics.intrinsics import (
+    address_of,
+    aligned_zeros,
+    call,
+    never_inline,
+    pointers_are_distinct,
+)
 from tutelage._numerics.jit import Namespace, inline, named, routine
 from tutelage._numerics.streams import normal, resume, suspend, uniform
 
@@ -84,8 +90,9 @@ def prepare(problem: Problem, size: int) -> Lesson:
     teacher, student, rule = problem.teacher, problem.student, problem.rule
     with explained_compilation(rule):
         address = address_of(_callback(operations(problem), rule.episode_length == 1))
-    fields = np.zeros((rule.episode_length, teacher.units + student.units + 2))
-    fields[:, -1] = 1
+    K, M, L = student.units, teacher.units, rule.episode_length
+    fields, readout = aligned_zeros(L, M + K + 2), aligned_zeros(M + K)
+    fields[:, -1], readout[:M] = 1, teacher.readout
     return Lesson(
         address,
         1 / size,
@@ -93,9 +100,12 @@ def prepare(problem: Problem, size: int) -> Lesson:
         teacher.noise,
         teacher.flip,
         parameter_values(rule),
-        np.concatenate([teacher.readout, student.readout]),
-        *Examples.of(fields, student.units),
-        np.zeros((rule.episode_length, student.units)),
+        readout,
+        fields,
+        aligned_zeros(L, 2 * K),
+        aligned_zeros(L),
+        aligned_zeros(L),
+        aligned_zeros(L, K),
     )
 
 

@@ -23,6 +23,7 @@ from tutelage._core.result import attributes
 from tutelage._core.runs import Simulated, run_status
 from tutelage._core.workers import progress_bar, run_tasks
 from tutelage._numerics.arrays import Floats, Integers
+from tutelage._numerics.intrinsics import aligned_zeros
 from tutelage._numerics.streams import run_generator, state_of
 
 MOST_EXAMPLES = 10**14
@@ -93,11 +94,12 @@ class _Records:
         problem, size, marks = self.problem, self.options.size, self.marks
         lesson, engine = prepare(problem, size), _ENGINES[self.options.inputs](problem, size)
         L, budget = problem.rule.episode_length, 1
+        state, cursor = aligned_zeros(4).view(np.uint64), aligned_zeros(2).view(np.int64)
         for run in runs:
             generator = run_generator(self.options.rng, run)
             factor, lesson.readout[problem.teacher.units :] = self.draw(generator)
             engine.place(factor, generator)
-            state, cursor = state_of(generator), np.zeros(2, np.int64)
+            state[:], cursor[:] = state_of(generator), 0
             log = Log(marks, cursor, self.Q[run], self.R[run], self.output_weights[run])
             while cursor[1] < len(marks):
                 before, began = cursor[0], time.perf_counter()
@@ -119,12 +121,12 @@ class _Records:
         """End the runs whose Q is about to underflow although its direction still decides the
         error, and return which they are.
         """
-        student, start = self.problem.student, self.problem.start
+        student = self.problem.student
         if student.activation != "sign" and not student.is_hard:
             return False
         norms = np.diagonal(self.Q, axis1=2, axis2=3)
         was_alive = np.logical_or.accumulate(norms > 0, axis=1)
-        was_alive |= start.squared_norms(student, self.problem.teacher) > 0
+        was_alive |= np.array(self.problem.squared_norms) > 0
         lost = np.logical_or.accumulate((was_alive & (norms < _SMALLEST_Q)).any(axis=2), axis=1)
         self.Q[lost] = self.R[lost] = self.output_weights[lost] = np.nan
         self.diverged_at[lost[:, -1]] = times[lost.argmax(axis=1)][lost[:, -1]]

@@ -78,7 +78,7 @@ class Weights:
             episodes=episodes,
             weights=aligned_zeros(slabs, size + -size % 8, LANES),
             spare_weights=aligned_zeros(slabs, size + -size % 8, LANES),
-            spare_readout=np.zeros(rows),
+            spare_readout=aligned_zeros(rows),
             words=words,
             planes=planes,
             table=aligned_zeros(signs.TABLE_ROWS, LANES),

@@ -13,6 +13,7 @@ numbers, so small angles stay accurate, and the overlaps are possible as long as
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import square_root
 
 if TYPE_CHECKING:
+    from tutelage._committee.network import Committee
     from tutelage._committee.problem import Problem
+    from tutelage._committee.starts import Start
 
 
 class State(NamedTuple):
@@ -49,9 +52,7 @@ class Teacher(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> Teacher:
         """The teacher of a problem."""
-        T = problem.start.teacher_overlaps(problem.teacher)
-        vectors, norms = square_root(T), np.sqrt(T.diagonal())
-        return cls(T, vectors, np.linalg.pinv(vectors / norms[:, None], 1e-10, True) / norms)
+        return _teacher(problem.start, problem.teacher)
 
     def stacked(self, state: State) -> Floats:
         """[B; J]/√N in an orthonormal basis whose first M directions span the teacher."""
@@ -61,6 +62,13 @@ class Teacher(NamedTuple):
         weights[..., M:, :M] = state.U @ self.vectors
         weights[..., M:, M:] = square_root(state.P)
         return weights
+
+
+@lru_cache(maxsize=8)
+def _teacher(start: Start, network: Committee) -> Teacher:
+    T = start.teacher_overlaps(network)
+    vectors, norms = square_root(T), np.sqrt(T.diagonal())
+    return Teacher(T, vectors, np.linalg.pinv(vectors / norms[:, None], 1e-10, True) / norms)
 
 
 class Averages(NamedTuple):

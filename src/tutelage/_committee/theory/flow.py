@@ -76,9 +76,8 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
     # A sign's output depends on a unit's direction however small the unit is, and so does a ReLU's
     # step. Any other unit that dies needs no more accuracy than it started with.
     is_scale_free = problem.student.activation == "sign" or problem.student.is_hard
-    squares = problem.start.squared_norms(problem.student, problem.teacher)
     is_smooth = not is_scale_free and problem.student.activation != "relu"
-    least_square = squares.min(initial=1.0, where=squares > 0) if is_smooth else 0.0
+    least_square = min([1.0, *filter(None, problem.squared_norms)]) if is_smooth else 0.0
     entries, all_sizes = np.empty(len(classes)), np.empty(len(classes))
     state, sizes = coordinates.views(entries), coordinates.views(all_sizes)
     sizes.v[:] = 1e-2 * np.abs(problem.teacher.readout).max() + SMALLEST_NORM

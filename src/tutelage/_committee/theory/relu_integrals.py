@@ -59,7 +59,8 @@ def relu_integrals(
     products = (sines[-K:] / (2 * np.pi) + slopes * cosines[-K:]) @ sizes * norms[-K:]
 
     distinct, places = np.unique(leaders, return_inverse=True)
-    vectors = np.hstack([units[distinct], _PRIVATE * np.eye(len(distinct))])
+    private = np.diag(np.hypot(_PRIVATE, blur / norms[distinct]))
+    vectors = np.hstack([units[distinct, : len(c)], private])
     students = places[-K:] - places[-K:].min()
     fourth = _fourth(
         *_geometry(vectors),

@@ -130,7 +130,7 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
     own, out = c[M:], (np.empty((K, M + K)), np.empty((K, K)), np.empty(K))
     result = Averages(*out)
     squares = [
-        *problem.start.squared_norms(problem.student, problem.teacher),
+        *problem.squared_norms,
         *teacher.T.diagonal(),
     ]
     blur = 1e-9 * math.sqrt(min(squares))
