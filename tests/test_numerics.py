@@ -11,7 +11,7 @@ from scipy import stats
 from tutelage._committee.activations import ACTIVATIONS
 from tutelage._numerics import streams
 from tutelage._numerics.covariance import triangular_factor
-from tutelage._numerics.ode import Flow, follow
+from tutelage._numerics.ode import Equation, follow
 
 word = streams.word
 
@@ -95,13 +95,13 @@ def test_singular_and_badly_scaled_covariances_are_factored(size, rank, seed):
 
 
 def test_a_decay_over_eighty_decades_keeps_its_relative_accuracy():
-    flow = Flow(np.ones(1), lambda time, y: -y, lambda y: abs(y) + 1e-200, lambda y: 1e-11)
+    flow = Equation(np.ones(1), lambda time, y: -y, lambda y: abs(y) + 1e-200, lambda y: 1e-11)
     path = follow(flow, np.array([0.0, 200.0]))
     assert path.states[:, 0] == pytest.approx([1, math.exp(-200)], rel=1e-6, abs=0)
 
 
 def test_a_singularity_is_an_obstacle_at_its_time():
-    flow = Flow(np.ones(1), lambda time, y: -0.5 / y, lambda y: np.ones(1), lambda y: 1e-10)
+    flow = Equation(np.ones(1), lambda time, y: -0.5 / y, lambda y: np.ones(1), lambda y: 1e-10)
     path = follow(flow, np.array([0.75, 2.0]))
     assert path.obstacle
     assert path.time == pytest.approx(1, abs=1e-3)

@@ -5,40 +5,74 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tutelage import closed_forms, rules
+    from tutelage._analysis.bifurcations import bifurcations
     from tutelage._analysis.compare import compare
+    from tutelage._analysis.decay import fit_decay
+    from tutelage._analysis.fate import fate
+    from tutelage._analysis.fixed_points import fixed_points
+    from tutelage._analysis.plateaus import escape_times, plateaus
+    from tutelage._analysis.portrait import basins, portrait
+    from tutelage._analysis.threshold import threshold
     from tutelage._committee.network import Committee
     from tutelage._committee.problem import Problem
     from tutelage._committee.rule import Unit
     from tutelage._committee.starts import Overlaps, RandomStart
     from tutelage._committee.user_rule import rule
-    from tutelage._core.errors import DivergenceWarning, FlowError, InputError, RuleError
+    from tutelage._core.errors import (
+        DivergenceWarning,
+        FlowError,
+        InputError,
+        RuleError,
+        SweepWarning,
+        Undecided,
+    )
     from tutelage._core.result import provenance
     from tutelage._core.storage import load, save
     from tutelage._core.version import __version__
     from tutelage._experiment.run import run_experiment
-    from tutelage._jobs import drift, rerun, simulate, solve
-    from tutelage._plot.curves import plot
+    from tutelage._jobs import drift, simulate, solve
+    from tutelage._plot.plot import plot
+    from tutelage._rerun import rerun
     from tutelage._sequence.generator import BitGenerator
     from tutelage._sequence.geometry import geometry
+    from tutelage._sequence.metric_field import metric_field
     from tutelage._sequence.problem import SequenceProblem
     from tutelage._summary import summary
+    from tutelage._sweep.sweep import sweep
 
 # Each name is imported on first use, so that `tutelage --help` loads no numerical library.
 _HOMES = {
     "_analysis.compare": ["compare"],
+    "_analysis.fate": ["fate"],
+    "_analysis.fixed_points": ["fixed_points"],
+    "_analysis.threshold": ["threshold"],
+    "_analysis.bifurcations": ["bifurcations"],
+    "_analysis.decay": ["fit_decay"],
+    "_analysis.plateaus": ["escape_times", "plateaus"],
+    "_analysis.portrait": ["basins", "portrait"],
+    "_sweep.sweep": ["sweep"],
+    "_sequence.metric_field": ["metric_field"],
+    "_rerun": ["rerun"],
     "_summary": ["summary"],
     "_committee.network": ["Committee"],
     "_committee.problem": ["Problem"],
     "_committee.rule": ["Unit"],
     "_committee.starts": ["Overlaps", "RandomStart"],
     "_committee.user_rule": ["rule"],
-    "_core.errors": ["DivergenceWarning", "FlowError", "InputError", "RuleError"],
+    "_core.errors": [
+        "DivergenceWarning",
+        "FlowError",
+        "InputError",
+        "RuleError",
+        "SweepWarning",
+        "Undecided",
+    ],
     "_core.result": ["provenance"],
     "_core.storage": ["load", "save"],
     "_core.version": ["__version__"],
     "_experiment.run": ["run_experiment"],
-    "_jobs": ["drift", "rerun", "simulate", "solve"],
-    "_plot.curves": ["plot"],
+    "_jobs": ["drift", "simulate", "solve"],
+    "_plot.plot": ["plot"],
     "_sequence.generator": ["BitGenerator"],
     "_sequence.geometry": ["geometry"],
     "_sequence.problem": ["SequenceProblem"],
@@ -55,14 +89,25 @@ __all__ = [
     "RandomStart",
     "RuleError",
     "SequenceProblem",
+    "SweepWarning",
+    "Undecided",
     "Unit",
     "__version__",
+    "basins",
+    "bifurcations",
     "closed_forms",
     "compare",
     "drift",
+    "escape_times",
+    "fate",
+    "fit_decay",
+    "fixed_points",
     "geometry",
     "load",
+    "metric_field",
+    "plateaus",
     "plot",
+    "portrait",
     "provenance",
     "rerun",
     "rule",
@@ -72,6 +117,8 @@ __all__ = [
     "simulate",
     "solve",
     "summary",
+    "sweep",
+    "threshold",
 ]
 
 

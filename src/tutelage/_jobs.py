@@ -1,6 +1,5 @@
 """The jobs that users run on a problem."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +9,7 @@ import xarray as xr
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory import solve as theory
 from tutelage._core.errors import InputError
-from tutelage._core.result import provenance
-from tutelage._families import family_of, family_of_data
+from tutelage._families import family_of
 from tutelage._numerics.arrays import Floats
 from tutelage._sequence.problem import SequenceProblem
 
@@ -127,14 +125,3 @@ def simulate(
     """
     shared = {"until": until, "times": times, "runs": runs, "rng": rng, "threads": threads}
     return _run("simulate", problem, progress, size=size, inputs=inputs, samples=samples, **shared)
-
-
-def rerun(result: xr.Dataset, rule: Any = None) -> xr.Dataset:
-    """Repeat the job that made a result. Stored code never runs, so pass a user's `rule` again."""
-    record = provenance(result)
-    kind, stored = family_of_data(record["problem"]).problem, json.dumps(record["problem"])
-    problem = kind.from_json(stored, rule) if kind is Problem else kind.from_json(stored)
-    jobs: dict[str, Any] = {"solve": solve, "simulate": simulate, "drift": drift}
-    if record["job"] not in jobs:
-        raise InputError(f"A result of {record['job']} cannot be rerun; rerun its inputs instead.")
-    return jobs[record["job"]](problem, **record["arguments"])

@@ -1,18 +1,25 @@
 """A few lines of text about results."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from tutelage._core.result import provenance
 from tutelage._families import family_of_data
+from tutelage._sweep.sweep import troubles_text
+
+Rows = list[tuple[str, str]]
+_MOST_ROWS = 20
 
 
 def summary(*results: xr.Dataset) -> str:
-    """The problem with its conventions, and each result's method and last error."""
+    """The problem with its conventions, and the gist of each result."""
     rows, described = [], None
     for result in results:
         record = provenance(result)
-        if (problem := record["problem"]) != described:
+        if (problem := record["problem"]) not in (described, None):
             described = problem
             rows += family_of_data(problem).captions.overview(problem)
         if record["job"] == "simulate":
@@ -22,6 +29,8 @@ def summary(*results: xr.Dataset) -> str:
                 f"{count} run{'s' * (count > 1)}{f' at N = {size}' if size else ''}, seed {seed}"
             )
             rows += [("Simulation", f"{heading}, {result.method}"), ("", _last_error(result))]
+        elif record["job"] in _ROWS:
+            rows += _ROWS[record["job"]](result, record["arguments"])
         elif "error" in result:
             rows += [("Theory", result.method), ("", _last_error(result))]
             rows += [("", result.stopped)] if "stopped" in result.attrs else []
@@ -51,3 +60,106 @@ def _last_error(result: xr.Dataset) -> str:
         return f"error {errors[0]:.4g} ± {last.error_uncertainty.item():.2g} {when}"
     excess = f", excess {last.excess.item():.4g}" if "excess" in last else ""
     return f"error {errors[0]:.6g}{excess} {when}"
+
+
+def _listed(heading: str, lines: list[str]) -> Rows:
+    more = [f"and {len(lines) - _MOST_ROWS} more"] * (len(lines) > _MOST_ROWS)
+    lines = lines[:_MOST_ROWS] + more or ["none found"]
+    return [("" if number else heading, line) for number, line in enumerate(lines)]
+
+
+def _state_text(point: xr.Dataset) -> str:
+    values = [f"{name} = {round(x, 6) + 0:.4g}" for name, x in point.state.to_series().items()]
+    return ", ".join(values[:8] + ["…"] * (len(values) > 8))
+
+
+def _each(result: xr.Dataset) -> list[xr.Dataset]:
+    return (
+        [result.isel(point=i) for i in range(result.sizes["point"])]
+        if "point" in result.dims
+        else [result]
+    )
+
+
+def _fixed_points(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    lines = [
+        f"{'stable' if x.stable else 'unstable':<8} error {x.error.item():<11.6g} {_state_text(x)}"
+        for x in _each(result)
+    ]
+    return _listed("Points", lines)
+
+
+def _bifurcations(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    lines = [
+        f"{x.kind.item()} at {arguments['parameter']} = {x.value.item():.8g}, error "
+        f"{x.error.item():.6g}" + ", between saddles" * (not x.changes_stability)
+        for x in _each(result)
+    ]
+    return _listed("Changes", lines)
+
+
+def _threshold(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    value = f"{result.value.item():.9g} ± {result.uncertainty.item():.2g}"
+    side = "above" if result.learns_above else "below"
+    return [("Threshold", f"{arguments['parameter']} = {value}; the student learns {side} it")]
+
+
+def _fate(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    limit = f", error {result.error.item():.6g}, {_state_text(result)}"
+    return [("Fate", result.outcome.item() + limit * bool(np.isfinite(result.error)))]
+
+
+def _decay(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    lines = []
+    for index in list(np.ndindex(result.law.shape))[: _MOST_ROWS + 1]:
+        x = {str(name): values.values[index] for name, values in result.data_vars.items()}
+        form = (
+            f"t^−{x['exponent']:.4g}"
+            if x["law"] == "power"
+            else f"exp(−t/{x['time_constant']:.4g})"
+        )
+        law = (
+            f"{x['limit']:.6g} + {x['amplitude']:.4g} {form} from t = {x['window_start']:g} "
+            f"to {x['window_end']:g}"
+        )
+        lines.append(f"{'no law fits' if x['law'] == 'none' else law}, quality {x['quality']:.3f}")
+    return _listed("Decay", lines)
+
+
+def _sweep(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    job = arguments["job"] if isinstance(arguments["job"], str) else arguments["job"]["name"]
+    grid = " × ".join(f"{size} {name}" for name, size in result.status.sizes.items())
+    rows = [
+        ("Sweep", f"{job} over {grid}"),
+        ("", troubles_text(result) or "Every cell has a result."),
+    ]
+    if "value" in result and result.value.dtype.kind in "if" and result.value.notnull().any():
+        rows += [
+            ("", f"values from {float(result.value.min()):.6g} to {float(result.value.max()):.6g}")
+        ]
+    if "outcome" in result:
+        outcomes, counts = np.unique(
+            result.outcome.values[result.status.values == "ok"], return_counts=True
+        )
+        rows += [
+            (
+                "",
+                ", ".join(
+                    f"{x}: {n / result.status.size:.1%}"
+                    for x, n in zip(outcomes, counts, strict=True)
+                ),
+            )
+        ]
+    return rows
+
+
+_ROWS: dict[str, Callable[[xr.Dataset, dict[str, Any]], Rows]] = {
+    "fixed_points": _fixed_points,
+    "bifurcations": _bifurcations,
+    "threshold": _threshold,
+    "fate": _fate,
+    "fit_decay": _decay,
+    "sweep": _sweep,
+    "portrait": lambda result, arguments: [],
+    "basins": lambda result, arguments: [],
+}

@@ -65,16 +65,29 @@ def run(
     overlaps: Annotated[
         bool, typer.Option("--overlaps", help="Draw Q and R, or the weights, too.")
     ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="The sweep's local processes. [default: all cores]")
+    ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
 ) -> None:
-    """Solve and simulate an experiment, and draw the two together.
+    """Solve, simulate and sweep an experiment, and draw the results.
 
-    Writes theory.nc, simulation.nc, curves.png and curves.pdf. Exits with status 2 on bad input,
-    and with 1 if the theory stops short or the machine fails.
+    Writes theory.nc, simulation.nc, curves.png and curves.pdf, or sweep.nc and its figure. An
+    interrupted sweep goes on where it stopped. Exits with status 2 on bad input, and with 1 if the
+    theory stops short, a cell fails or the machine does.
     """
     try:
         outcome = tl.run_experiment(
-            file, out, overwrite=overwrite, overlaps=overlaps, progress=not quiet
+            file,
+            out,
+            overwrite=overwrite,
+            overlaps=overlaps,
+            executor=scheduler,
+            workers=workers,
+            progress=not quiet,
         )
     except tl.InputError as error:
         _fail(error, 2)
@@ -82,11 +95,12 @@ def run(
         _fail("The memory ran out; lower size, runs, threads or the number of times.", 2)
     except OSError as error:
         _fail(error, 1)
-    typer.echo(tl.summary(*outcome.results))
+    typer.echo("\n".join([tl.summary(*outcome.results), *outcome.remarks]))
     names = ", ".join(path.name for path in outcome.files)
-    typer.echo(f"{'Written':<11} {outcome.files[0].parent}: {names}")
-    if not outcome.is_complete:
-        _fail(outcome.results[0].stopped, 1)
+    if outcome.files:
+        typer.echo(f"{'Written':<11} {outcome.files[0].parent}: {names}")
+    if outcome.faults:
+        _fail(" ".join(outcome.faults), 1)
 
 
 class Format(StrEnum):

@@ -1,6 +1,6 @@
 """The description of a whole learning problem."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -16,6 +16,7 @@ from tutelage._core.description import (
     read_json,
 )
 from tutelage._core.errors import InputError
+from tutelage._core.flow import Flow
 
 
 @description
@@ -56,6 +57,18 @@ class Problem(Description):
     def squared_norms(self) -> tuple[float, ...]:
         """The student's Q_kk at the start, or their means."""
         return tuple(self.start.squared_norms(self.student, self.teacher).tolist())
+
+    def flow(self, *alike: Self) -> Flow:
+        """What the analysis works on, for this problem and any others with its `batch_key`."""
+        from tutelage._committee.flow.choice import flow_of  # which imports this module
+
+        return flow_of([self, *alike])
+
+    def batch_key(self) -> Hashable:
+        """What problems share if one flow can stand for them all, or else None."""
+        from tutelage._committee.flow.choice import batch_key
+
+        return batch_key(self)
 
     @classmethod
     def from_json(cls, text: str, rule: Any = None) -> Self:

@@ -16,6 +16,7 @@ from tutelage._core.description import Count, Description, InputErrors, choose
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem
     from tutelage._committee.theory.averages import Method
+    from tutelage._committee.theory.perceptron import ClosedForm
 
 EpisodeLength = Annotated[Count, Field(le=10**9)]
 _BUILT_IN: dict[str, type[Rule]] = {}
@@ -104,6 +105,10 @@ class Rule(Description):
 
     def objection(self, problem: Problem) -> str | None:
         """Why this rule cannot work on a problem, with the remedy."""
+        return None
+
+    def closed_form(self) -> ClosedForm | None:
+        """The averages for one sign unit that learns from one sign unit, if they are known."""
         return None
 
     def own_method(self, problem: Problem, effort: int) -> Method | None:

@@ -43,7 +43,7 @@ def _attributes(function: FunctionType) -> list[str]:
     return _names(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
 
 
-def _library(value: Any) -> str:
+def library_of(value: Any) -> str:
     """The name of the module that a value is, or comes from."""
     if isinstance(value, ModuleType):
         return value.__name__
@@ -52,7 +52,7 @@ def _library(value: Any) -> str:
 
 
 def _is_users(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and _library(value).partition(".")[0] not in _LIBRARIES
+    return isinstance(value, kind) and library_of(value).partition(".")[0] not in _LIBRARIES
 
 
 def plain(function: Any) -> Any:
@@ -75,16 +75,18 @@ def _members(module: ModuleType, reader: FunctionType) -> dict[str, Any]:
     return {name: vars(module)[name] for name in _attributes(reader) if name in vars(module)}
 
 
-def _reachable(function: FunctionType) -> list[tuple[str, Any]]:
+def reachable(
+    function: FunctionType, is_users: Callable[[Any, type], bool] = _is_users
+) -> list[tuple[str, Any]]:
     """A function, its helpers, and every value that they read, each with its name."""
     found: list[tuple[str, Any]] = []
     opened: set[tuple[int, int]] = set()
 
     def visit(name: str, value: Any, reader: FunctionType) -> None:
         found.append((name, value := plain(value)))
-        if _is_users(value, FunctionType):
+        if is_users(value, FunctionType):
             reader, inner = value, _captured(value)
-        elif _is_users(value, ModuleType):
+        elif is_users(value, ModuleType):
             inner = _members(value, reader)
         else:
             return
@@ -99,7 +101,7 @@ def _reachable(function: FunctionType) -> list[tuple[str, Any]]:
 
 def helpers(function: Callable[..., float]) -> list[FunctionType]:
     """A function, and those of the user's functions that it calls."""
-    reached = _reachable(plain(function))
+    reached = reachable(plain(function))
     return list(dict.fromkeys(value for _, value in reached if _is_users(value, FunctionType)))
 
 
@@ -128,8 +130,8 @@ def reads(function: Callable[..., float], attribute: str) -> bool:
 
 def refuse_randomness(function: Callable[..., float]) -> None:
     """Raise if a function draws random numbers, which no seed of ours would control."""
-    reached = _reachable(plain(function))
-    libraries = {_library(value) for _, value in reached}
+    reached = reachable(plain(function))
+    libraries = {library_of(value) for _, value in reached}
     if any("random" in name.split(".") for name in libraries) or (
         "numpy" in libraries and reads(function, "random")
     ):
@@ -139,16 +141,16 @@ def refuse_randomness(function: Callable[..., float]) -> None:
         )
 
 
-def _spelled_out(value: Any) -> str:
+def spelled_out(value: Any) -> str:
     if isinstance(value, CodeType):
         names = value.co_names, value.co_varnames, value.co_freevars
-        return f"{value.co_code.hex()}{_spelled_out(value.co_consts)}{names}"
+        return f"{value.co_code.hex()}{spelled_out(value.co_consts)}{names}"
     if _is_users(value, FunctionType):
-        return _spelled_out((value.__code__, value.__defaults__, value.__kwdefaults__))
+        return spelled_out((value.__code__, value.__defaults__, value.__kwdefaults__))
     if isinstance(value, np.ndarray):  # whose repr leaves out the middle
         return f"{value.dtype}{value.shape}{digest(value.tobytes())}"
     if isinstance(value, tuple):
-        return f"({', '.join(map(_spelled_out, value))})"
+        return f"({', '.join(map(spelled_out, value))})"
     if isinstance(value, type) and issubclass(value, Enum):
         return repr(list(value))
     return getattr(value, "__name__", None) or repr(value)
@@ -156,7 +158,7 @@ def _spelled_out(value: Any) -> str:
 
 def fingerprint(function: Callable[..., float]) -> str:
     """A hash of a function's bytecode, its helpers' bytecode and the values that they capture."""
-    return digest(_spelled_out(tuple(_reachable(plain(function)))))
+    return digest(spelled_out(tuple(reachable(plain(function)))))
 
 
 def compile_with_helpers(function: Callable[..., float]) -> Any:

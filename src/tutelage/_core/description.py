@@ -138,6 +138,11 @@ def read_json(text: str) -> dict[str, Any]:
         raise InputError(f"The text is not a description from to_json: {error}.") from None
 
 
+@functools.cache
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
 class Description:
     """The behaviour shared by networks, starts, rules and problems."""
 
@@ -145,7 +150,22 @@ class Description:
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that build this description again."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        kind: Any = type(self)
+        return {name: getattr(self, name) for name in _field_names(kind)}
+
+    def value_of(self, name: str) -> Any:
+        """The parameter with a dotted name such as "rule.hebb_rate"."""
+        first, _, rest = name.partition(".")
+        if first not in (arguments := self.arguments()):
+            raise InputErrors([(first, f"is not a known key; {suggest(first, arguments)}")])
+        if not rest:
+            return arguments[first]
+        if not isinstance(arguments[first], Description):
+            raise InputErrors([(first, "has no parts to address with a dot; name it whole")])
+        try:
+            return arguments[first].value_of(rest)
+        except InputErrors as faults:
+            raise faults.under(first) from None
 
     def replace(self, changes: Mapping[str, Any]) -> Self:
         """A revalidated copy, with changes such as `{"rule.hebb_rate": 0.03}`."""

@@ -40,5 +40,13 @@ class FlowError(RuntimeError):
         return f"The theory stops at time {self.time:.6g}: {self.cause}"
 
 
+class Undecided(RuntimeError):
+    """An analysis found no answer that it can vouch for. The message says what to try."""
+
+
 class DivergenceWarning(UserWarning):
     """Some simulated runs diverged. The result's `status` says which."""
+
+
+class SweepWarning(UserWarning):
+    """Some cells of a sweep have no result. Its `status` and `reason` say which and why."""

@@ -9,7 +9,6 @@ import numpy as np
 import scipy
 import xarray as xr
 
-from tutelage._core.description import Description
 from tutelage._core.errors import InputError
 from tutelage._core.version import __version__
 
@@ -22,9 +21,7 @@ def _versions() -> dict[str, str]:
     return {"tutelage": __version__, **libraries}
 
 
-def attributes(
-    job: str, problem: Description, arguments: dict[str, Any], method: str
-) -> dict[str, Any]:
+def attributes(job: str, problem: Any, arguments: dict[str, Any], method: str) -> dict[str, Any]:
     """A result's attributes. NetCDF holds no None, boolean or wide integer, hence the JSON."""
     record = {
         "job": job,
@@ -35,6 +32,14 @@ def attributes(
     return {"format_version": FORMAT_VERSION, "method": method, "provenance": json.dumps(record)}
 
 
+def derived_attributes(job: str, source: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a result that was computed from another, or from a user's own curve."""
+    inputs = [json.loads(source.attrs["provenance"])] if "provenance" in source.attrs else []
+    problem = inputs[0]["problem"] if inputs else None
+    record = {"job": job, "problem": problem, "arguments": arguments, "inputs": inputs}
+    return {"format_version": FORMAT_VERSION, "provenance": json.dumps(record)}
+
+
 def provenance(result: xr.Dataset) -> dict[str, Any]:
     """How a result was made: its `job`, `problem`, `arguments` (with the seed) and `versions`."""
     if not isinstance(result, xr.Dataset) or "provenance" not in result.attrs:
@@ -43,3 +48,20 @@ def provenance(result: xr.Dataset) -> dict[str, Any]:
             "pass the whole Dataset that solve, simulate or load returned."
         )
     return json.loads(result.attrs["provenance"])
+
+
+def _flat(prefix: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {prefix[:-1]: value}
+    return {
+        k: v for key, inner in value.items() for k, v in _flat(f"{prefix}{key}.", inner).items()
+    }
+
+
+def first_difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
+    """How the plain data of a stored job differ from a new one's, in words."""
+    old, new = _flat("", stored), _flat("", wanted)
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key) and key != "rule.code.source":
+            return f"{key} is {old.get(key)!r:.40} there and {new.get(key)!r:.40} here"
+    return None

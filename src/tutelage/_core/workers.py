@@ -15,14 +15,14 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def progress_bar(total: float, unit: str, show: bool | None) -> Any:
+def progress_bar(total: float | None, unit: str, show: bool | None) -> Any:
     """A bar. With `show=None` it appears after a second, in terminals and notebooks only."""
     from tqdm.auto import tqdm  # Looks for a notebook when imported, so wait until it is needed.
 
     return tqdm(
         total=total,
         unit=f" {unit}",
-        unit_scale=True,
+        unit_scale=bool(total and total > 1e4),
         disable=None if show is None else not show,
         delay=1 if show is None else 0,
         leave=bool(show),

@@ -1,6 +1,5 @@
 """Reading an experiment file into a problem and the arguments of its jobs."""
 
-import runpy
 import tomllib
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +11,8 @@ from tutelage._committee.rule import Rule, built_in_rules
 from tutelage._committee.starts import Overlaps, RandomStart
 from tutelage._core.description import Description, InputErrors, spelling, suggest
 from tutelage._core.errors import InputError
+from tutelage._experiment.scripts import named_in_script
+from tutelage._experiment.sweep_table import SweepTable, read_sweep
 from tutelage._families import FAMILIES, family_of, family_of_data
 from tutelage._sequence.generator import BitGenerator
 
@@ -33,6 +34,7 @@ class Experiment(NamedTuple):
 
     problem: Any
     jobs: dict[str, dict[str, Any]]
+    sweep: SweepTable | None
 
     def options(self, job: str) -> Description:
         """A job's arguments with their defaults."""
@@ -48,7 +50,7 @@ def read_experiment(path: Path) -> Experiment:
     """Read a file, and report all of its faults at once."""
     tables = _respelled(_parse(path), list(_KINDS))
     family, faults = family_of_data(tables), []
-    known = [*family.problem.__dataclass_fields__, *_JOBS]
+    known = [*family.problem.__dataclass_fields__, *_JOBS, "sweep"]
     kinds_of_options = {job: options for job, (options, _) in family.jobs.items()}
     tables = _respelled(tables, known)
     for name, kinds in _KINDS.items():
@@ -70,6 +72,9 @@ def read_experiment(path: Path) -> Experiment:
             faults.append((f"{table}:", str(error)))
         return None
 
+    sweep = tables.pop("sweep", None)
+    if sweep is None and not tables.keys() & _JOBS:
+        faults.append(("", "There is nothing to do; add a [solve], [simulate] or [sweep] table."))
     jobs = _job_arguments(
         {job: tables.pop(job) for job in _JOBS if job in tables}, kinds_of_options, faults
     )
@@ -82,10 +87,12 @@ def read_experiment(path: Path) -> Experiment:
         options = attempt(job, partial(kinds_of_options[job], **arguments))
         if options and problem:
             attempt(job, partial(options.check, problem))
+    if sweep is not None and problem:
+        sweep = attempt("sweep", lambda: read_sweep(sweep, problem, jobs, path.parent))
     if faults:
         raise InputError(f"In {path}:\n{InputErrors(faults)}".replace("\n", "\n  "))
     assert problem is not None
-    return Experiment(problem, jobs)
+    return Experiment(problem, jobs, sweep)
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -113,8 +120,6 @@ def _respelled(tables: dict[str, Any], known: list[str]) -> dict[str, Any]:
 def _job_arguments(
     tables: dict[str, Any], options: dict[str, Any], faults: list[tuple[str, str]]
 ) -> dict[str, dict[str, Any]]:
-    if not tables:
-        faults.append(("", "There is nothing to do; add a [solve] or a [simulate] table."))
     jobs = {}
     for job, table in tables.items():
         if isinstance(table, dict):
@@ -129,20 +134,9 @@ def _job_arguments(
 
 
 def _user_rule(folder: Path, /, name: str, **parameters: Any) -> Rule:
-    """The rule that `file.py:function` names. The file is run, as any Python script would be."""
-    file, _, function = name.rpartition(":")
-    if not (script := folder / file).is_file():
-        text = f"there is no file {script}; give its path from the experiment file's folder"
-        raise InputErrors([("name", f"= {name!r}: {text}")])
-    try:
-        defined = runpy.run_path(str(script), run_name=f"rules_in_{script.stem}")
-    except Exception as error:
-        raise InputErrors(
-            [("name", f"= {name!r}: {file} raised {type(error).__name__}: {error}")]
-        ) from error
-    rules = {k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, Rule)}
-    if function not in rules:
-        undecorated = function in defined or not rules
-        remedy = "define it there under @tl.rule" if undecorated else suggest(function, rules)
-        raise InputErrors([("name", f"= {name!r}: {file} has no rule {function}; {remedy}")])
-    return rules[function](**parameters)
+    def is_rule(value: Any) -> bool:
+        return isinstance(value, type) and issubclass(value, Rule)
+
+    return named_in_script(folder, "name", name, is_rule, "define it there under @tl.rule")(
+        **parameters
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tutelage._core.errors import InputError
-from tutelage._core.result import provenance
+from tutelage._core.result import first_difference, provenance
 from tutelage._core.storage import load
 from tutelage._experiment.file import Experiment
 
@@ -47,24 +47,12 @@ def earlier_seed(folder: Path, experiment: Experiment) -> int | None:
     return seed
 
 
-def _flat(prefix: str, value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {prefix[:-1]: value}
-    return {
-        k: v for key, inner in value.items() for k, v in _flat(f"{prefix}{key}.", inner).items()
-    }
-
-
 def _difference(record: dict[str, Any], experiment: Experiment) -> str | None:
     job = record["job"]
     if job not in experiment.jobs:
         return f"it has [{job}], and this file does not"
     arguments = experiment.options(job).to_dict()
     compared = [k for k in record["arguments"] if k != "rng" or k in experiment.jobs[job]]
-    old = _flat("", {**record["problem"], job: {key: record["arguments"][key] for key in compared}})
+    old = {**record["problem"], job: {key: record["arguments"][key] for key in compared}}
     wanted = {**experiment.problem.to_dict(), job: {key: arguments.get(key) for key in compared}}
-    new = _flat("", json.loads(json.dumps(wanted)))
-    for key in {**old, **new}:
-        if old.get(key) != new.get(key) and key != "rule.code.source":
-            return f"{key} is {old.get(key)!r:.40} there and {new.get(key)!r:.40} here"
-    return None
+    return first_difference(old, json.loads(json.dumps(wanted)))

@@ -23,7 +23,7 @@ class Obstacle(Exception):
 
 
 @dataclass(frozen=True)
-class Flow:
+class Equation:
     """An initial value problem.
 
     Attributes:
@@ -53,8 +53,8 @@ class Path(NamedTuple):
 class _Stepper:
     """LSODA, which is restarted whenever the flow outgrows its absolute tolerances."""
 
-    def __init__(self, flow: Flow) -> None:
-        self.flow, self.time, self.state = flow, 0.0, flow.start
+    def __init__(self, equation: Equation) -> None:
+        self.equation, self.time, self.state = equation, 0.0, equation.start
         self.solver: Any = None
         self.evaluations = 0  # in the latest leg
         self.wall = math.inf  # LSODA overshoots its goal, and must see no time past this.
@@ -63,9 +63,9 @@ class _Stepper:
     def _restart(self) -> None:
         # Time counts from here, or a small first step would vanish beside a large time.
         self.origin = origin = self.time
-        self.scales = self.flow.scales(self.state)
-        self.tolerance = tolerance = self.flow.tolerance(self.state)
-        velocity = self.flow.velocity
+        self.scales = self.equation.scales(self.state)
+        self.tolerance = tolerance = self.equation.tolerance(self.state)
+        velocity = self.equation.velocity
 
         def shifted(elapsed: float, state: Floats) -> Floats:
             self.evaluations += 1
@@ -97,7 +97,7 @@ class _Stepper:
         """Move `time` and `state` to the target."""
         goal = target
         while self.time < target:
-            if self.evaluations > _LABORIOUS and self.flow.is_final(self.state):
+            if self.evaluations > _LABORIOUS and self.equation.is_final(self.state):
                 self.time = target
                 return
             self.attempt, self.evaluations = self.time, 0
@@ -115,12 +115,15 @@ class _Stepper:
                     raise Obstacle(
                         "its steps became too small. The drift is singular or jumps here."
                     )
-            change = self.flow.scales(state) / self.scales
+            change = self.equation.scales(state) / self.scales
             least = change.min()
             if least < _RESCALE**-2 and reached - self.time > 1e-12 * reached:
                 goal, self.solver = (self.time + reached) / 2, None  # that leg was too coarse
                 continue
-            if max(1 / least, change.max(), self.flow.tolerance(state) / self.tolerance) > _RESCALE:
+            if (
+                max(1 / least, change.max(), self.equation.tolerance(state) / self.tolerance)
+                > _RESCALE
+            ):
                 self.solver = None
             if reached > 2 * self.stalled_since:
                 self.stalled_legs, self.stalled_since = 0, reached
@@ -132,16 +135,18 @@ class _Stepper:
 
 
 def follow(
-    flow: Flow,
+    equation: Equation,
     times: Floats,
     report: Callable[[], object] = lambda: None,
     turns: Iterable[float] = (),
+    has_ended: Callable[[Floats], bool] = lambda state: False,
 ) -> Path:
     """Follow a flow through increasing times, and call `report` at each.
 
-    No step leaps over one of the `turns`, which are increasing times.
+    No step leaps over one of the `turns`, which are increasing times. A recorded state for which
+    `has_ended` holds is repeated for all later times.
     """
-    stepper, states = _Stepper(flow), np.empty((len(times), len(flow.start)))
+    stepper, states = _Stepper(equation), np.empty((len(times), len(equation.start)))
     walls = itertools.chain(turns, itertools.repeat(math.inf))
     stepper.wall = next(walls)
     with warnings.catch_warnings():
@@ -157,4 +162,7 @@ def follow(
                 return Path(states[:index], obstacle, stepper.attempt)
             states[index] = stepper.state
             report()
+            if has_ended(stepper.state):
+                states[index:] = stepper.state
+                break
     return Path(states, None, stepper.time)

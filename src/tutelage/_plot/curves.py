@@ -9,13 +9,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from tutelage._analysis.compare import variable_of
-from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import digest
 from tutelage._plot.labels import SYMBOLS, axis_labels, problem_names, runs_text
 from tutelage._plot.scales import ROUNDING_FLOOR, choose_scales
-from tutelage._plot.style import COLOURS, PANEL_SIZE, finish, literal
+from tutelage._plot.style import COLOURS, finish, literal
 
 _MARKERS = "os^Dv"
 _MARKERS_PER_CURVE = 28
@@ -24,36 +23,10 @@ _drawn: WeakKeyDictionary[Axes, list[dict[str, Any]]] = WeakKeyDictionary()
 _HOLLOW: dict[str, Any] = {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.9}
 
 
-def plot(
-    *results: xr.Dataset,
-    variable: str = "error",
-    ax: Axes | None = None,
-    label: str | None = None,
-) -> Axes:
-    """Draw results against time: a theory as a line, runs as their mean inside a 10–90% band.
-
-    Results of one problem share a colour, and the legend says how problems differ. Crosses on the
-    upper edge mark divergences. From the first one on, the surviving runs are drawn one by one.
-    From a random start each run numbers its units differently, so overlaps show the first run only.
-
-    Args:
-        results: Results of `solve` and `simulate`, or selections from them.
-        variable: "error", or another variable such as "Q" or "R" for a curve of each entry.
-        ax: The axes to draw on. The default is a new figure.
-        label: Text to put before these results' legend entries.
-    """
-    if not results:
-        raise InputError("There is nothing to plot; pass results of solve or simulate.")
-    if not isinstance(label, str | None) or not isinstance(ax, Axes | None):
-        raise InputError(
-            "plot takes one string as label and one Axes as ax; call it once for each."
-        )
+def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str | None) -> None:
+    """Draw a variable of theories and simulations against time."""
     records = [provenance(result) for result in results]
     arrays = [variable_of(result, variable) for result in results]
-    if ax is None:
-        from matplotlib import pyplot  # Chooses a display, which the command line never needs.
-
-        ax = pyplot.subplots(figsize=PANEL_SIZE, layout="constrained")[1]
     problems = [record["problem"] for record in records]
     seen: list[tuple[str, str]] = []
     # What earlier calls drew on these axes counts too, for the names and the axis labels.
@@ -103,7 +76,6 @@ def plot(
     choose_scales(ax, variable, has_floor="rule" in problems[0])
     ax.set(**axis_labels(every, variable))
     finish(ax)
-    return ax
 
 
 def _entries(array: xr.DataArray, variable: str) -> Iterator[tuple[str, Floats]]:

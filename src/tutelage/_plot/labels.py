@@ -16,6 +16,39 @@ _AXIS_LABELS = {
     "excess": "excess error",
     "generalisation_error": "generalisation error",
 }
+# For parameters and the axes of planes: words, and the symbol.
+_PARAMETERS = {
+    "rule.hebb_rate": ("Hebbian rate", "a_1"),
+    "rule.unlearning_rate": ("unlearning rate", "a_2"),
+    "rule.learning_rate": ("learning rate", r"\eta"),
+    "rule.weight_decay": ("weight decay", r"\gamma"),
+    "rule.episode_length": ("episode length", "L"),
+    "start.Q": ("initial", "Q_0"),
+    "start.R": ("initial", "R_0"),
+    "student.units": ("student units", "K"),
+    "teacher.units": ("teacher units", "M"),
+    "teacher.noise": ("label noise", r"\sigma"),
+    "teacher.x_plus": ("teacher", r"\tilde x^+"),
+    "teacher.x_minus": ("teacher", r"\tilde x^-"),
+    "x_plus": ("student", "x^+"),
+    "x_minus": ("student", "x^-"),
+    "horizon": ("horizon", "n"),
+    "size": ("size", "N"),
+    "angle": ("angle to the teacher", r"\theta/\pi"),
+    "norm": ("norm", r"\sqrt{Q}"),
+}
+
+
+def parameter_label(name: str) -> str:
+    """The label of a parameter's axis."""
+    return (
+        f"{_PARAMETERS[name][0]} {parameter_symbol(name)}" if name in _PARAMETERS else literal(name)
+    )
+
+
+def parameter_symbol(name: str) -> str:
+    """A parameter's name in a legend."""
+    return f"${_PARAMETERS[name][1]}$" if name in _PARAMETERS else literal(name.rpartition(".")[2])
 
 
 def title(problem: dict[str, Any]) -> str:
@@ -29,7 +62,9 @@ def axis_labels(records: list[dict[str, Any]], variable: str) -> dict[str, str]:
     labels = {family_of_data(problem).captions.error_label(problem) for problem in problems}
     error = labels.pop() if len(labels) == 1 else "error"
     ylabel = error if variable == "error" else _AXIS_LABELS.get(variable, literal(variable))
-    job = min(record["job"] for record in records)  # "simulate", if any is
+    job = min(
+        str(own.get("arguments", {}).get("job", own["job"])) for own in records
+    )  # "simulate", if any is
     return {"xlabel": family_of_data(problems[0]).captions.time_label(job), "ylabel": ylabel}
 
 

@@ -39,3 +39,16 @@ def choose_scales(ax: Axes, variable: str, has_floor: bool) -> None:
         else:
             ax.set_yscale("symlog", linthresh=1)
             ax.set_ylim(bottom=min(1.5 * values.min(), 0) - 0.3)
+
+
+def spans_decades(values: np.ndarray, ratio: float) -> bool:
+    """Whether the values are positive, and the greatest is more than `ratio` times the least."""
+    return bool(len(values) and values.min() > 0 and values.max() > ratio * values.min())
+
+
+def is_geometric(values: np.ndarray) -> bool:
+    """Whether sorted values are spread more evenly on a logarithmic axis."""
+    if len(values) < 3 or not spans_decades(values, 8):
+        return False
+    plain, logarithmic = (np.diff(x) / np.ptp(x) for x in (values, np.log(values)))
+    return bool(logarithmic.std() < plain.std())

@@ -45,6 +45,7 @@ def _inverse_temperature(value: Any) -> Any:
     return value
 
 
+_X = ("x_plus", "x_minus")
 _Inside = Annotated[Real, Field(gt=-1, lt=1)]
 
 
@@ -53,6 +54,11 @@ class _Coordinates(Description):
     x_plus: _Inside
     x_minus: _Inside
     beta: Positive = 1.0
+
+    @property
+    def weights(self) -> tuple[float, float]:
+        plus, minus = math.atanh(self.x_plus) / self.beta, math.atanh(self.x_minus) / self.beta
+        return (plus + minus) / 2, (plus - minus) / 2
 
 
 @description
@@ -91,8 +97,7 @@ class BitGenerator(Description):
     def from_x(cls, x_plus: float, x_minus: float, beta: float = 1.0) -> Self:
         """The generator of order 2 with Wagenaar's coordinates x± = tanh β(w₁ ± w₂)."""
         x = _Coordinates(x_plus, x_minus, beta)
-        plus, minus = math.atanh(x.x_plus) / x.beta, math.atanh(x.x_minus) / x.beta
-        return cls(((plus + minus) / 2, (plus - minus) / 2), x.beta)
+        return cls(x.weights, x.beta)
 
     def _x(self, sign: int) -> float:
         if self.order != 2:
@@ -115,14 +120,21 @@ class BitGenerator(Description):
         """tanh β(w₁ − w₂), at order 2."""
         return self._x(-1)
 
+    def value_of(self, name: str) -> Any:
+        return getattr(self, name) if name in _X else Description.value_of(self, name)
+
     def replace(self, changes: Mapping[str, Any]) -> Self:
         """A revalidated copy. At order 2, `x_plus` and `x_minus` can be set too."""
-        x = {name: changes[name] for name in ("x_plus", "x_minus") if name in changes}
-        changed = Description.replace(self, {k: v for k, v in changes.items() if k not in x})
-        if not x:
+        others = {name: value for name, value in changes.items() if name not in _X}
+        changed = Description.replace(self, others) if others else self
+        if len(others) == len(changes):
             return changed
-        x = {"x_plus": changed.x_plus, "x_minus": changed.x_minus, **x}
-        return changed.replace({"weights": self.from_x(**x, beta=changed.beta).weights})
+        x = _Coordinates(
+            changes.get("x_plus", changed.x_plus),
+            changes.get("x_minus", changed.x_minus),
+            changed.beta,
+        )
+        return type(self)(x.weights, changed.beta, changed.bias)
 
     def to_dict(self) -> dict[str, Any]:
         return {**self.arguments(), "beta": "inf" if math.isinf(self.beta) else self.beta}

@@ -25,7 +25,7 @@ _HUGE_FIELD = 1e5
 
 
 @kernel
-def _sweep(
+def sweep(
     values: tuple[Floats, Floats],
     moves: tuple[Floats, Floats],
     targets: Floats,
@@ -104,7 +104,7 @@ class Point:
         means[0, ::2], means[0, 1::2] = 1, -self.chain.moves[1]
         room = self._array("one"), self._array("other")
         moves = self.p, self.q
-        return _sweep(values, moves, self.targets.means, *self.chain.moves, means, room, gain), gain
+        return sweep(values, moves, self.targets.means, *self.chain.moves, means, room, gain), gain
 
     @cached_property
     def _own_sweep(self) -> tuple[float, Floats]:

@@ -1,12 +1,14 @@
 """The description of a student that learns to predict a bit generator."""
 
 import math
-from typing import Annotated, Any
+from collections.abc import Hashable
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import PlainValidator
 
 from tutelage._core.description import Description, InputErrors, Positive, description, one_of, part
+from tutelage._core.flow import Flow
 from tutelage._numerics.arrays import Floats
 from tutelage._sequence.bits import as_text, parse_bits
 from tutelage._sequence.generator import BitGenerator
@@ -74,6 +76,25 @@ class SequenceProblem(Description):
             faults.append(("sample", f"{text}; give a longer one"))
         if faults:
             raise InputErrors(faults)
+
+    def flow(self, *alike: Self) -> Flow:
+        """What the analysis works on, for this problem and any others with its `batch_key`."""
+        from tutelage._sequence.flow.plane import flow_of  # which imports this module
+
+        return flow_of([self, *alike])
+
+    def batch_key(self) -> Hashable:
+        """What problems share if one flow can stand for them all, or else None.
+
+        That takes two weights and two windows, whose fields are then free coordinates.
+        """
+        is_plain = self.loss == "error" and self.sample is None and not self.spherical
+        is_plane = self.student.order == 2 == self.teacher.order
+        is_even = not (self.student.bias or self.teacher.bias)
+        is_warm = self.teacher.beta * sum(map(abs, self.teacher.weights)) < 100
+        return (
+            (self.horizon, self.descent) if is_plain and is_plane and is_even and is_warm else None
+        )
 
     @property
     def horizon_weights(self) -> Floats:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tutelage._committee.rule import Parts, Unit, stuck_at_zero
 from tutelage._committee.rules.classic import ClassicRule
+from tutelage._committee.theory.perceptron import ClosedForm
 from tutelage._core.description import description
 
 if TYPE_CHECKING:
@@ -17,11 +19,20 @@ def _step(unit: Unit, learning_rate: float) -> float:
     return -learning_rate * unit.field if unit.output * unit.label <= 0 else 0.0
 
 
-def _shortfall(x: float) -> float:
-    """x − sin x, by its series where the difference would cancel."""
-    if x > 0.3:
-        return x - math.sin(x)
-    return sum((-1) ** n * x ** (2 * n + 3) / math.factorial(2 * n + 3) for n in range(6))
+def _averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
+    def shortfall(x: float) -> float:
+        """x − sin x, by its series where the difference would cancel."""
+        series = 1.0
+        for n in range(12, 2, -2):
+            series = 1 - series * x * x / (n * (n + 1))
+        return x - math.sin(x) if x > 0.3 else series * x**3 / 6
+
+    step = numbers[0] * norm
+    return (
+        step * (2 * angle * math.sin(angle / 2) ** 2 - shortfall(angle)) / math.pi,
+        -step * angle * math.sin(angle) / math.pi,
+        step**2 * shortfall(2 * angle) / (2 * math.pi),
+    )
 
 
 @description
@@ -37,10 +48,5 @@ class AdaTron(ClassicRule, name="adatron"):
     def objection(self, problem: Problem) -> str | None:
         return stuck_at_zero(problem)
 
-    def perceptron_averages(self, angle: float, norm: float) -> tuple[float, float, float]:
-        step = self.learning_rate * norm
-        return (
-            step * (2 * angle * math.sin(angle / 2) ** 2 - _shortfall(angle)) / math.pi,
-            -step * angle * math.sin(angle) / math.pi,
-            step**2 * _shortfall(2 * angle) / (2 * math.pi),
-        )
+    def closed_form(self) -> ClosedForm:
+        return ClosedForm(_averages, (self.learning_rate,))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Annotated
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
 from tutelage._committee.theory.ar_hebb_averages import ar_hebb_method
-from tutelage._committee.theory.perceptron import MEAN_SIZE, perceptron_method
+from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
 from tutelage._core.description import NonNegative, description, one_of
 from tutelage._numerics.arrays import Floats
 
@@ -40,6 +41,17 @@ def _hidden_instance(outputs: Floats, labels: Floats) -> float:
 
 
 _FEEDBACKS = {"hidden_instance": _hidden_instance, "average_error": _average_error}
+
+
+def _averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
+    rate, L, cost, pairings = numbers
+    error = angle / math.pi
+    net_rate, unlearning = rate - cost * (L - 1) * error, cost * L * error
+    return (
+        MEAN_SIZE * (net_rate * math.cos(angle) + cost * math.sin(angle / 2) ** 2),
+        MEAN_SIZE * (net_rate - cost / 2) * math.sin(angle),
+        rate**2 - 2 * rate * unlearning + cost * unlearning * (1 + pairings * (L - 1) * error),
+    )
 
 
 @description
@@ -75,19 +87,11 @@ class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
         """The power to which the feedback raises a mean over the episode."""
         return 2 if self.feedback == "hidden_instance" else 1
 
-    def own_method(self, problem: Problem, effort: int) -> Method | None:
-        closed_form = perceptron_method(problem, self.perceptron_averages)
-        return closed_form or ar_hebb_method(problem, self, effort)
-
-    def perceptron_averages(self, angle: float, norm: float) -> tuple[float, float, float]:
-        """⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩, as `perceptron_method` defines them."""
-        L, error, rate = self.episode_length, angle / math.pi, self.hebb_rate
-        pairings = 3 if self.power == 2 else 1  # of two mistakes, in the mean of e²
+    def closed_form(self) -> ClosedForm:
+        L = self.episode_length
         cost = self.unlearning_rate / L**self.power  # what one mistake adds to a₂e, on average
-        net_rate = rate - cost * (L - 1) * error
-        unlearning = cost * L * error
-        return (
-            MEAN_SIZE * (net_rate * math.cos(angle) + cost * math.sin(angle / 2) ** 2),
-            MEAN_SIZE * (net_rate - cost / 2) * math.sin(angle),
-            rate**2 - 2 * rate * unlearning + cost * unlearning * (1 + pairings * (L - 1) * error),
-        )
+        pairings = 3 if self.power == 2 else 1  # of two mistakes, in the mean of e²
+        return ClosedForm(_averages, (self.hebb_rate, L, cost, pairings))
+
+    def own_method(self, problem: Problem, effort: int) -> Method | None:
+        return ar_hebb_method(problem, self, effort)

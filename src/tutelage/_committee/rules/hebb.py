@@ -1,13 +1,19 @@
 """Supervised Hebbian learning."""
 
+from collections.abc import Sequence
+
 from tutelage._committee.rule import Parts, Unit
 from tutelage._committee.rules.classic import ClassicRule
-from tutelage._committee.theory.perceptron import MEAN_SIZE
+from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
 from tutelage._core.description import description
 
 
 def _step(unit: Unit, learning_rate: float) -> float:
     return learning_rate * unit.label
+
+
+def _averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
+    return MEAN_SIZE * numbers[0], 0.0, numbers[0] ** 2
 
 
 @description
@@ -20,5 +26,5 @@ class Hebb(ClassicRule, name="hebb"):
     def parts(self) -> Parts:
         return Parts(_step)
 
-    def perceptron_averages(self, angle: float, norm: float) -> tuple[float, float, float]:
-        return MEAN_SIZE * self.learning_rate, 0.0, self.learning_rate**2
+    def closed_form(self) -> ClosedForm:
+        return ClosedForm(_averages, (self.learning_rate,))

@@ -1,15 +1,21 @@
 """Rosenblatt's perceptron rule."""
 
 import math
+from collections.abc import Sequence
 
 from tutelage._committee.rule import Parts, Unit
 from tutelage._committee.rules.classic import ClassicRule
-from tutelage._committee.theory.perceptron import MEAN_SIZE
+from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
 from tutelage._core.description import description
 
 
 def _step(unit: Unit, learning_rate: float) -> float:
     return learning_rate * unit.label if unit.output * unit.label <= 0 else 0.0
+
+
+def _averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
+    rate, pull = numbers[0], MEAN_SIZE * numbers[0]
+    return pull * math.sin(angle / 2) ** 2, -pull * math.sin(angle) / 2, rate**2 * angle / math.pi
 
 
 @description
@@ -22,10 +28,5 @@ class Rosenblatt(ClassicRule, name="rosenblatt"):
     def parts(self) -> Parts:
         return Parts(_step)
 
-    def perceptron_averages(self, angle: float, norm: float) -> tuple[float, float, float]:
-        pull = MEAN_SIZE * self.learning_rate
-        return (
-            pull * math.sin(angle / 2) ** 2,
-            -pull * math.sin(angle) / 2,
-            self.learning_rate**2 * angle / math.pi,
-        )
+    def closed_form(self) -> ClosedForm:
+        return ClosedForm(_averages, (self.learning_rate,))

@@ -11,6 +11,12 @@ from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import square_root
 
 
+def entry_views(entries: Floats, K: int, M: int) -> State:
+    """U, P and v as views of all their entries, along the last axis."""
+    U, P, batch = entries[..., : K * M], entries[..., K * M : -K], entries.shape[:-1]
+    return State(U.reshape(*batch, K, M), P.reshape(*batch, K, K), entries[..., -K:])
+
+
 class Coordinates:
     """U, P and v from one start, with one number for all entries that symmetry makes equal.
 
@@ -48,10 +54,8 @@ class Coordinates:
         return entries[..., self.representatives]
 
     def views(self, entries: Floats) -> State:
-        """U, P and v as views of all their entries, along the last axis."""
-        K, M, batch = self.problem.student.units, len(self.T), entries.shape[:-1]
-        U, P = entries[..., : K * M], entries[..., K * M : -K]
-        return State(U.reshape(*batch, K, M), P.reshape(*batch, K, K), entries[..., -K:])
+        """`entry_views` at this problem's sizes."""
+        return entry_views(entries, self.problem.student.units, len(self.T))
 
     def unpack(self, vectors: Floats) -> State:
         """The state for a vector, or the states for a stack of them."""

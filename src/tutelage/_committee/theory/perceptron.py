@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,26 +16,40 @@ if TYPE_CHECKING:
 MEAN_SIZE = math.sqrt(2 / math.pi)  # ⟨|z|⟩ for a unit Gaussian z
 
 
-def perceptron_method(
-    problem: Problem, closed_form: Callable[[float, float], tuple[float, float, float]]
-) -> Method | None:
-    """The method for a noise-free problem with ±1 outputs from single units, or else None.
+class ClosedForm(NamedTuple):
+    """A rule's averages for a perceptron.
 
-    `closed_form` takes the angle θ between student and teacher, and the norm q = √Q. With
-    x = q (ŷ cos θ + ẑ sin θ) for unit Gaussians ŷ and ẑ, it returns ⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩.
+    Attributes:
+        averages: (θ, q, numbers) → ⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩, where θ is the angle between student and
+            teacher, q = √Q, and x = q (ŷ cos θ + ẑ sin θ) for unit Gaussians ŷ and ẑ. It is a plain
+            function that Numba can compile.
+        numbers: The rule's parameters.
     """
+
+    averages: Callable[[float, float, Sequence[float]], tuple[float, float, float]]
+    numbers: tuple[float, ...]
+
+
+def is_perceptron(problem: Problem) -> bool:
+    """Whether both outputs are ±1 from single units, without noise."""
     teacher, student = problem.teacher, problem.student
-    plain = all(net.is_sign_unit and net.readout[0] == 1 for net in (teacher, student))
-    if not plain or teacher.noise or teacher.flip or getattr(problem.start, "output_std", None):
+    plain = all(n.is_sign_unit and n.output_weights in (None, 1, (1,)) for n in (teacher, student))
+    return plain and not (teacher.noise or teacher.flip or getattr(problem.start, "output_std", 0))
+
+
+def perceptron_method(problem: Problem) -> Method | None:
+    """The method from the rule's closed form, if it has one and that applies."""
+    if not (is_perceptron(problem) and (closed_form := problem.rule.closed_form())):
         return None
-    teacher_norm = math.sqrt(problem.start.teacher_overlaps(teacher)[0, 0])
+    function, numbers = closed_form
+    teacher_norm = math.sqrt(problem.start.teacher_overlaps(problem.teacher)[0, 0])
 
     def averages(time: float, state: State) -> Averages:
         along, across = state.U[0, 0] * teacher_norm, math.sqrt(max(state.P[0, 0], 0))
         norm = math.hypot(along, across)
         # From Q = 0 the first steps are mostly noise, which is at right angles to the teacher.
         angle = math.atan2(across, along) if norm else math.pi / 2
-        towards, sideways, noise = closed_form(angle, norm)
+        towards, sideways, noise = function(angle, norm, numbers)
         pull = [[towards / teacher_norm, sideways * across]]
         return Averages(np.array(pull), np.array([[noise]]), np.zeros(1))
 

@@ -12,8 +12,9 @@ from tutelage._committee.problem import Problem
 from tutelage._committee.starts import Overlaps, Size, require_size
 from tutelage._committee.theory.averages import Method
 from tutelage._committee.theory.coordinates import Coordinates
-from tutelage._committee.theory.flow import committee_flow
 from tutelage._committee.theory.general.method import general_method
+from tutelage._committee.theory.motion import committee_equation
+from tutelage._committee.theory.perceptron import perceptron_method
 from tutelage._core.description import Count, Description, InputErrors, description, one_of
 from tutelage._core.errors import FlowError
 from tutelage._core.options import Seed, Timed
@@ -66,10 +67,15 @@ class Solution(Theory, Timed):
         require_room(problem, runs, len(self.recorded_times()), copies=12)
 
 
+def best_method(problem: Problem, effort: int = 1) -> Method:
+    """The rule's own method for this problem, or else the general one."""
+    own = perceptron_method(problem) or problem.rule.own_method(problem, effort)
+    return own or general_method(problem, effort)
+
+
 def _methods(problem: Problem, options: Theory) -> list[Method]:
     """The method to use, and then its replicas."""
-    own = problem.rule.own_method(problem, options.effort) if options.method == "auto" else None
-    method = own or general_method(problem, options.effort)
+    method = (best_method if options.method == "auto" else general_method)(problem, options.effort)
     return [method, *method.replicas]
 
 
@@ -120,7 +126,10 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
             # Nothing after an obstacle is returned, so nothing after it is computed.
             paths.append(
                 follow(
-                    committee_flow(start, method), times[: len(shortest.states)], bar.update, turns
+                    committee_equation(start, method),
+                    times[: len(shortest.states)],
+                    bar.update,
+                    turns,
                 )
             )
             shortest = paths[-1] if paths[-1].obstacle else shortest
@@ -137,7 +146,7 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
 
 def _drift_at(start: Coordinates, method: Method) -> dict[str, Floats]:
     try:
-        dU, dP, dv = start.unpack(committee_flow(start, method).velocity(0.0, start.start))
+        dU, dP, dv = start.unpack(committee_equation(start, method).velocity(0.0, start.start))
     except Obstacle as obstacle:
         raise FlowError(str(obstacle), 0.0) from None
     half = dU @ start.T @ start.unpack(start.start).U.T

@@ -4,17 +4,25 @@ import math
 
 import numpy as np
 
-from tutelage._committee.theory.averages import Method, State
+from tutelage._committee.problem import Problem
+from tutelage._committee.theory.averages import Averages, Method, State
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
-from tutelage._numerics.ode import Flow, Obstacle
+from tutelage._numerics.ode import Equation, Obstacle
 from tutelage._numerics.vectors import dot
 
 LARGEST_OVERLAP = 1e100
 SMALLEST_NORM = 1e-60
 _RESOLUTION = 1e-3
 _FINEST_TOLERANCE = 3e-14
+
+
+class Divergence(Obstacle):
+    """The weights have left the range in which the averages can be computed."""
+
+    def __init__(self) -> None:
+        super().__init__("the weights diverge. A lower learning rate may help.")
 
 
 @compiled
@@ -68,11 +76,23 @@ def _scales(
     return has_collapsed
 
 
-def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
-    """The flow from the coordinates' start."""
+def _decays(problem: Problem) -> tuple[float, float]:
+    """The decay of the hidden weights, and that of the output weights."""
+    decay = problem.rule.weight_decay
+    return decay, decay if decay and problem.rule.parts().output_step else 0.0
+
+
+def entry_rates(problem: Problem, entries: Floats, averages: Averages) -> Floats:
+    """The velocity of every entry of U, P and v."""
+    rates, count = np.zeros(len(entries)), len(entries)
+    _rates(entries, *averages, *_decays(problem), np.arange(count), np.ones(count), rates)
+    return rates
+
+
+def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
+    """The initial value problem from the coordinates' start."""
     problem, classes, T = coordinates.problem, coordinates.classes, coordinates.T
-    decay, shares = problem.rule.weight_decay, 1 / np.bincount(classes)[classes]
-    output_decay = decay if problem.rule.parts().output_step else 0.0
+    (decay, output_decay), shares = _decays(problem), 1 / np.bincount(classes)[classes]
     # A sign's output depends on a unit's direction however small the unit is, and so does a ReLU's
     # step. Any other unit that dies needs no more accuracy than it started with.
     is_scale_free = problem.student.activation == "sign" or problem.student.is_hard
@@ -90,7 +110,7 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
             not _rates(entries, *averages, decay, output_decay, classes, shares, rates)
             < LARGEST_OVERLAP
         ):
-            raise Obstacle("the weights diverge. A lower learning rate may help.")
+            raise Divergence
         return rates
 
     def scales(vector: Floats) -> Floats:
@@ -119,7 +139,7 @@ def committee_flow(coordinates: Coordinates, method: Method) -> Flow:
     def is_final(vector: Floats) -> bool:
         return method.is_final(coordinates.unpack(vector))
 
-    return Flow(coordinates.start, velocity, scales, tolerance, is_final)
+    return Equation(coordinates.start, velocity, scales, tolerance, is_final)
 
 
 def _least_difference(state: State) -> float:

@@ -1,0 +1,43 @@
+"""A result's curves over time, whatever other dimensions it has."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tutelage._analysis.compare import variable_of
+from tutelage._core.errors import InputError
+from tutelage._core.result import derived_attributes
+
+
+def curves_of(result: xr.Dataset | xr.DataArray, variable: str) -> xr.DataArray:
+    """A variable with time as its last dimension. A DataArray stands for itself."""
+    if isinstance(result, xr.DataArray):
+        result, variable = result.to_dataset(name="curve"), "curve"
+    if not isinstance(result, xr.Dataset):
+        raise InputError(
+            f"Pass a result of solve, simulate or sweep, not a {type(result).__name__}."
+        )
+    curves = variable_of(result, variable)
+    if not curves.sizes["time"]:
+        raise InputError("This result has no times left; select a wider range.")
+    curves = curves if (np.diff(curves.time) > 0).all() else curves.sortby("time")
+    return curves.transpose(..., "time").astype(float, copy=False)
+
+
+def per_curve(
+    job: str, source: Any, curves: xr.DataArray, arguments: dict[str, Any], **variables: Any
+) -> xr.Dataset:
+    """A Dataset of arrays whose first axis runs over the curves. A second is the `plateau`."""
+    dimensions, shape = curves.dims[:-1], curves.shape[:-1]
+    return xr.Dataset(
+        {
+            name: (
+                dimensions + ("plateau",) * (array.ndim - 1),
+                array.reshape(shape + array.shape[1:]),
+            )
+            for name, array in variables.items()
+        },
+        curves.isel(time=0, drop=True).coords,
+        derived_attributes(job, source, arguments),
+    )

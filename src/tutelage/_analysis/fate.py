@@ -1,0 +1,77 @@
+"""What becomes of a problem's start."""
+
+import numpy as np
+import xarray as xr
+
+from tutelage._analysis.ends import ends
+from tutelage._analysis.fixed_points import find
+from tutelage._analysis.subject import Subject, flow_of
+from tutelage._core.description import Description, Positive, description
+from tutelage._core.errors import Undecided
+from tutelage._core.flow import Flow, Variables
+from tutelage._core.result import attributes
+from tutelage._core.table import Table
+from tutelage._numerics.arrays import Floats
+
+UNSETTLED = (
+    "The flow does not settle, or cannot be followed to its end, so whether it learns is "
+    "undecided; tl.solve shows how far it gets."
+)
+
+
+@description
+class Goal(Description):
+    """The arguments of `fate`."""
+
+    below: Positive | None = None
+
+
+def learns(flow: Flow, limits: Floats, below: float | None) -> np.ndarray:
+    """Whether each cell's limit of the error counts as learning."""
+    if below is not None:
+        return limits < below
+    if flow.goal_is_zero:
+        return limits == 0
+    points, least = find(flow), np.full(flow.cells, np.inf)
+    np.minimum.at(least, points.cells, points.errors)
+    return limits <= least + flow.resolution
+
+
+def fate_table(flow: Flow, below: float | None = None) -> Table:
+    """The variables of `fate` for each cell."""
+    start = flow.start()
+    states, limits = ends(flow, start, np.arange(flow.cells))
+    is_finite = np.isfinite(limits)
+    described, labels = flow.describe(np.where(is_finite[:, None], states, start))
+    for _, array in described.values():
+        array[~is_finite] = np.nan
+    is_learnt = learns(flow, limits, Goal(below).below)
+    outcomes = np.where(is_learnt, "learns", np.where(is_finite, "stuck", "diverges"))
+    variables: Variables = {
+        "outcome": ((), outcomes),
+        "learns": ((), is_learnt),
+        "error": ((), limits),
+    }
+    return Table(variables | described, labels, np.isnan(limits))
+
+
+def fate(problem: Subject, *, below: float | None = None) -> xr.Dataset:
+    """Where the theory ends up after infinite time.
+
+    Args:
+        problem: Whose start to follow.
+        below: The limit of the error under which it counts as learning. By default a committee's
+            error must go to 0, and a bit generator's to its global minimum.
+
+    Returns:
+        The `outcome`, which is "learns", "stuck" or "diverges", whether it `learns`, and the limits
+        of the `error` and the `state`.
+
+    Raises:
+        Undecided: If the flow does not settle, as on a limit cycle.
+    """
+    flow = flow_of(problem)
+    table = fate_table(flow, below)
+    if table.undone[0]:
+        raise Undecided(UNSETTLED)
+    return table.dataset(attributes("fate", problem, Goal(below).to_dict(), flow.method))

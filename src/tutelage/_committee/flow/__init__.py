@@ -1,0 +1,1 @@
+"""A committee as the analysis sees it."""

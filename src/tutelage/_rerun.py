@@ -1,0 +1,51 @@
+"""Repeating the job that made a result."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import xarray as xr
+
+from tutelage._analysis.bifurcations import bifurcations
+from tutelage._analysis.fate import fate
+from tutelage._analysis.fixed_points import fixed_points
+from tutelage._analysis.portrait import basins, portrait
+from tutelage._analysis.threshold import threshold
+from tutelage._committee.problem import Problem
+from tutelage._core.errors import InputError
+from tutelage._core.result import provenance
+from tutelage._families import family_of_data
+from tutelage._jobs import drift, simulate, solve
+from tutelage._sequence.metric_field import metric_field
+from tutelage._sweep.sweep import sweep
+
+_ALL: list[Callable[..., xr.Dataset]] = [
+    solve,
+    simulate,
+    drift,
+    fate,
+    fixed_points,
+    threshold,
+    bifurcations,
+    portrait,
+    basins,
+    metric_field,
+]
+JOBS = {job.__name__: job for job in _ALL}
+
+
+def rerun(result: xr.Dataset, rule: Any = None) -> xr.Dataset:
+    """Repeat the job that made a result. Stored code never runs, so pass a user's `rule` again."""
+    record = provenance(result)
+    if record["job"] not in (*JOBS, "sweep"):
+        raise InputError(f"A result of {record['job']} cannot be rerun; rerun its inputs instead.")
+    kind, stored = family_of_data(record["problem"]).problem, json.dumps(record["problem"])
+    problem = kind.from_json(stored, rule) if kind is Problem else kind.from_json(stored)
+    arguments = record["arguments"]
+    if record["job"] != "sweep":
+        return JOBS[record["job"]](problem, **arguments)
+    if not isinstance(job := arguments.pop("job"), str):
+        raise InputError(
+            f"This sweep's job was {job['name']}, whose code is not stored; call sweep again."
+        )
+    return sweep(JOBS[job], problem, dict(arguments.pop("grid")), **arguments)

@@ -1,0 +1,1 @@
+"""A bit generator as the analysis sees it."""

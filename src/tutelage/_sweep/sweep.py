@@ -1,0 +1,116 @@
+"""The public `sweep`."""
+
+import json
+import math
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import xarray as xr
+from pydantic import Field
+
+from tutelage._core.description import Count, Description, description
+from tutelage._core.errors import InputError, SweepWarning
+from tutelage._core.result import attributes
+from tutelage._core.workers import progress_bar
+from tutelage._sweep.collection import Collection
+from tutelage._sweep.dispatch import blocks
+from tutelage._sweep.executors import workers_of
+from tutelage._sweep.folder import Folder
+from tutelage._sweep.plan import plan_of
+
+
+@description
+class _Pool(Description):
+    workers: Annotated[Count, Field(le=4096)] | None = None
+
+
+def sweep(
+    job: Callable[..., Any],
+    problem: Any,
+    grid: Mapping[str, Any],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    executor: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **arguments: Any,
+) -> xr.Dataset:
+    """Run a job on every cell of a grid.
+
+    The result is the same for any workers, and after any interruption. If the job takes `rng`, all
+    cells get one seed, which is recorded; for different seeds, put "rng" in the grid.
+
+    Args:
+        job: A function of a problem that returns a number, a dict or a Dataset, such as `solve`.
+        problem: What the cells are changed copies of.
+        grid: The values for each name. A dotted name is a parameter of the problem. Any other is
+            an argument of the job, or else a parameter such as "horizon".
+        out: A folder that keeps each finished cell, and at last `sweep.nc`. The same call then
+            does only what is missing. A folder that holds a different sweep is refused.
+        executor: A `concurrent.futures.Executor`, a Dask client or a Dask scheduler's address.
+        workers: The number of local processes, by default one for each core. With 1, the cells run
+            in this process.
+        progress: Whether to show a bar, as in `solve`.
+        arguments: Further arguments of the job.
+
+    Returns:
+        The job's variables, with a dimension for each name first, and NaN where a cell has none. A
+        number is called `value`. Each cell has a `status` and, unless that is "ok", a `reason`.
+    """
+    folder, count = None if out is None else Folder(Path(out).expanduser()), _Pool(workers).workers
+    plan = plan_of(job, problem, grid, arguments, folder.seed if folder else None)
+    attrs = attributes("sweep", problem, plan.record(), "sweep")
+    record, collection, is_final = json.loads(attrs["provenance"]), Collection(plan), True
+    if folder:
+        folder.require_same(record)
+        if (finished := folder.result()) is not None:
+            return _with_warning(finished)
+    with workers_of(executor, count) as pool:
+        if folder:
+            folder.open(record)
+            for block in folder.blocks():
+                collection.add(block)
+        with (
+            progress_bar(math.prod(plan.shape), "cells", progress) as bar,
+            closing(blocks(plan, collection.is_done, pool)) as stream,
+        ):
+            bar.update(int(collection.is_done.sum()))
+            for block in stream:
+                if folder and block.is_final:
+                    folder.write(block)
+                collection.add(block)
+                is_final &= block.is_final
+                bar.update(len(block.cells))
+    result = collection.dataset(attrs)
+    if (result.status == "invalid").all():
+        if folder:
+            folder.drop_blocks()
+        raise InputError(f"No cell is valid. The first: {result.reason.values.flat[0]}")
+    if folder and is_final:
+        folder.finish(result)
+    return _with_warning(result)
+
+
+def troubles_text(result: xr.Dataset) -> str:
+    """How many of a sweep's cells are not ok, and why the first is not."""
+    is_lacking = result.status.values != "ok"
+    counts = ", ".join(
+        f"{n} {status}" for status, n in Counter(result.status.values[is_lacking]).items()
+    )
+    if not counts:
+        return ""
+    return (
+        f"Of {is_lacking.size} cells: {counts}. The first reason: "
+        f"{result.reason.values[is_lacking][0]}"
+    )
+
+
+def _with_warning(result: xr.Dataset) -> xr.Dataset:
+    if text := troubles_text(result):
+        warnings.warn(text, SweepWarning, stacklevel=3)
+    return result
