@@ -26,5 +26,6 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.toml")), ids=lambda p: p.name)
-def test_an_example_file_has_a_theory(path):
-    assert "solve" in read_experiment(path).jobs
+def test_an_example_file_has_a_theory_or_a_sweep(path):
+    experiment = read_experiment(path)
+    assert "solve" in experiment.jobs or experiment.sweep

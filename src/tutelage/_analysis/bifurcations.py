@@ -82,7 +82,7 @@ def _trace(branch: Branch, first: Node, stops: np.ndarray, is_stable: bool) -> l
 def _follow_all(flows: Range, effort: int, progress: bool | None) -> list[list[_Sample]]:
     """Every branch that has a fixed point at one of a few places."""
     is_cheap = flows.flow(0.0).is_cheap
-    stops = np.linspace(0, 1, 1 + effort * (8 if is_cheap else 3))
+    stops = np.linspace(0, 1, 1 + effort * (8 if is_cheap else 2))
     branches: list[list[_Sample]] = []
     with progress_bar(len(stops), "values", progress) as bar:
         # The ends last, since a parameter such as a rate of 0 is often degenerate there.

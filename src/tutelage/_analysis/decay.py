@@ -139,6 +139,9 @@ def _fit_all(
                 out = fits[row, law, number]
                 _fit(x, own, limits[number], floor / 4, room, out)
                 out[_START], out[_END] = times[start], times[stop]
+                # Any gentle bend is a piece of some exponential.
+                if not law and math.isnan(limits[number]) and out[_RATE] * (x[-1] - x[0]) < 2:
+                    out[_QUALITY] = 0
 
 
 def fit_decay(
@@ -186,8 +189,11 @@ def fit_decay(
         _LEAST_NOISY_QUALITY if is_noisy else _LEAST_QUALITY,
     )
     qualities[:, [options.law not in (None, name) for name in _LAWS]] = -1
-    # A free limit has one number more with which to look straight, so 0 wins wherever it is good.
-    scores = qualities + (limits == 0) * (qualities >= (least if is_noisy else 0.97))
+    # A free limit has one number more with which to look straight, so it must be far better than 0.
+    is_fair = 1 - qualities <= (
+        1 - least if is_noisy else np.minimum(0.03, 300 * (1 - qualities[..., -1:]) + 1e-5)
+    )
+    scores = qualities + (limits == 0) * is_fair
     best = scores.reshape(len(fits), 2 * len(limits)).argmax(axis=1)
     chosen, is_power = (
         fits.reshape(len(fits), 2 * len(limits), 6)[np.arange(len(fits)), best],

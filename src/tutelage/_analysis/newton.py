@@ -37,7 +37,7 @@ def zeros(region: Region, guesses: Floats, cells: Integers, is_exact: bool) -> F
     nudge, tolerance = (1e-7, 1e-7) if is_exact else (1e-3, 1e-5)
     found, rows = np.full(guesses.shape, np.nan), np.flatnonzero(~np.isnan(guesses).any(axis=1))
     points, earlier = guesses[rows], np.full(len(rows), np.inf)
-    for _ in range(_MOST_ITERATIONS if is_exact else _MOST_ITERATIONS // 2):
+    for iteration in range(_MOST_ITERATIONS):
         if not len(rows):
             break
         frames, values = region.frame(points), region.residual(points, cells[rows])
@@ -64,6 +64,7 @@ def zeros(region: Region, guesses: Floats, cells: Integers, is_exact: bool) -> F
         is_done = is_close & ((size < 1e-3 * tolerance) | (size > 0.8 * earlier))
         # A point that the border holds in place, or that has the least misfit nearby, is no zero.
         shifts = np.abs(moved - points) / (np.abs(frames).max(axis=2) + 1e-300)
+        is_lost |= (iteration > (20 if is_exact else 12)) & (size > earlier)  # It wanders.
         goes_on = ~(is_lost | is_done | (shifts.max(axis=1) < 1e-4 * size))
         rows, points, earlier = rows[goes_on], moved[goes_on], size[goes_on]
     return found

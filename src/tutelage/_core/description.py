@@ -62,6 +62,8 @@ def suggest(name: object, known: Iterable[str]) -> str:
 def choose(name: object, options: Iterable[str]) -> str:
     """The option that a name spells."""
     options = list(options)
+    if isinstance(name, str) and name in options:
+        return name
     for option in options:
         if isinstance(name, str) and spelling(name) == spelling(option):
             return option
@@ -83,15 +85,17 @@ def numbers(dimensions: int, form: str) -> PlainValidator:
             raise ValueError(f"has rows of unequal length; give {form}") from None
         if array.dtype.kind not in "iuf" or array.ndim not in (0, dimensions) or not array.size:
             raise ValueError(f"should be {form}")
-        if not (np.abs(array) <= np.float64(LARGEST)).all():
+        if not float(np.abs(array).max()) <= LARGEST:
             raise ValueError(f"should hold finite numbers, at most {LARGEST:g} in size")
-        return _frozen(array.astype(float).tolist())
+        return _frozen(array.astype(float))
 
     return PlainValidator(validate)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _frozen(array: np.ndarray) -> Any:
+    if array.ndim > 1:
+        return tuple(map(_frozen, array))
+    return tuple(array.tolist()) if array.ndim else array.item()
 
 
 class InputErrors(InputError):

@@ -1,4 +1,4 @@
-"""A compiled stepper for many small flows, where a call from Python would cost more than a step.
+"""A compiled stepper for many flows in a plane, where a call from Python costs more than a step.
 
 It is the Radau IIA method with five stages: implicit, so that a trapped flow takes long steps, and
 of order 9. Each step fits a polynomial, which also gives the states at the recorded times.
@@ -14,9 +14,11 @@ from numpy.polynomial import legendre
 
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.intrinsics import address_of, call
-from tutelage._numerics.jit import compiled, named, routine
+from tutelage._numerics.jit import compiled, inline, named
 
 _STAGES = 5
+_SIZE = 2  # coordinates. As a constant, it lets the compiler unroll the linear algebra.
+_UNKNOWNS = _STAGES * _SIZE
 _NODES = (1 + np.sort(legendre.legroots([0] * (_STAGES - 1) + [-1, 1]))) / 2
 _POWERS = _NODES[:, None] ** np.arange(1, _STAGES + 1)
 _FIT = np.linalg.inv(_POWERS)  # from the changes at the nodes to the coefficients of θ, θ², ...
@@ -53,53 +55,53 @@ def follow_many(
         tolerance: The error allowed in one step, relative to 1 plus the size of a coordinate.
         least_first: A flow rests once its first coordinate is below this.
     """
-    states = np.full((len(starts), len(times), starts.shape[1]), np.nan)
+    states = np.full((len(starts), len(times), _SIZE), np.nan)
     tables, starts = tables.reshape(len(tables), -1), np.array(starts, order="C")
     _follow(address_of(velocity), tables, cells, starts, times, tolerance, least_first, states)
     return states
 
 
-@routine
+@inline
 def _factor(matrix: Floats, pivots: Integers) -> None:
     """Gaussian elimination in place. LAPACK's call alone would take longer."""
-    for k in range(len(matrix)):
+    for k in range(_UNKNOWNS):
         best = k
-        for i in range(k + 1, len(matrix)):
+        for i in range(k + 1, _UNKNOWNS):
             best = i if abs(matrix[i, k]) > abs(matrix[best, k]) else best
         pivots[k] = best
-        for j in range(k, len(matrix)):
+        for j in range(k, _UNKNOWNS):
             matrix[k, j], matrix[best, j] = matrix[best, j], matrix[k, j]
         matrix[k, k] = 1 / matrix[k, k]
-        for i in range(k + 1, len(matrix)):
+        for i in range(k + 1, _UNKNOWNS):
             matrix[i, k] *= matrix[k, k]
-            for j in range(k + 1, len(matrix)):
+            for j in range(k + 1, _UNKNOWNS):
                 matrix[i, j] -= matrix[i, k] * matrix[k, j]
 
 
-@routine
+@inline
 def _substitute(matrix: Floats, pivots: Integers, x: Floats) -> None:
-    for k in range(len(x)):
+    for k in range(_UNKNOWNS):
         x[k], x[pivots[k]] = x[pivots[k]], x[k]
-        for i in range(k + 1, len(x)):
+        for i in range(k + 1, _UNKNOWNS):
             x[i] -= matrix[i, k] * x[k]
-    for k in range(len(x) - 1, -1, -1):
+    for k in range(_UNKNOWNS - 1, -1, -1):
         x[k] *= matrix[k, k]
         for i in range(k):
             x[i] -= matrix[i, k] * x[k]
 
 
-@routine
+@inline
 def _largest(x: Floats, y: Floats) -> float:
     """The largest of all stages' entries, each relative to its coordinate. NaN counts as huge."""
     largest = 0.0
     for i in range(_STAGES):
-        for a in range(len(y)):
-            size = abs(x[i * len(y) + a]) / (1 + abs(y[a]))
+        for a in range(_SIZE):
+            size = abs(x[i * _SIZE + a]) / (1 + abs(y[a]))
             largest = max(largest, size) if size < 1e100 else 1e100
     return largest
 
 
-@routine
+@inline
 def _polynomial(fit: Floats, a: int, share: float) -> float:
     """The change of a coordinate after this share of the step."""
     change = 0.0
@@ -119,11 +121,11 @@ def _follow(
     least_first: float,
     states: Floats,
 ) -> None:
-    n, length = starts.shape[1], tables.shape[1]
+    n, length = _SIZE, tables.shape[1]
     slope, moved, jacobian = np.empty(n), np.empty(n), np.empty((n, n))
     changes, rates, fit = np.empty((_STAGES, n)), np.empty((_STAGES, n)), np.empty((_STAGES, n))
-    matrix, x = np.empty((_STAGES * n, _STAGES * n)), np.empty(_STAGES * n)
-    pivots = np.empty(_STAGES * n, np.int64)
+    matrix, x = np.empty((_UNKNOWNS, _UNKNOWNS)), np.empty(_UNKNOWNS)
+    pivots = np.empty(_UNKNOWNS, np.int64)
     for row in range(len(starts)):
         y, table = starts[row], tables[cells[row]]
         time, step, last_step, recorded, is_fresh = 0.0, 1e-3, 0.0, 0, True

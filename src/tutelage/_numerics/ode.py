@@ -12,7 +12,6 @@ from scipy.integrate import ode
 
 from tutelage._numerics.arrays import Floats
 
-_MOST_STALLED_LEGS = 8  # while the time does not even double
 _LABORIOUS = 200
 _RESCALE = 30.0  # the change in a scale at which the integrator gets new tolerances
 _TOO_MUCH_WORK = -1  # LSODA's return code
@@ -33,6 +32,7 @@ class Equation:
         tolerance: state → the error allowed in one step, relative to a coordinate plus its scale.
         is_final: state → whether nothing but rounding can still change it. Asked only if the steps
             have become laborious, which that rounding can cause.
+        patience: How many legs may run out of steps while the time does not even double.
     """
 
     start: Floats
@@ -40,6 +40,7 @@ class Equation:
     scales: Callable[[Floats], Floats]
     tolerance: Callable[[Floats], float]
     is_final: Callable[[Floats], bool] = lambda state: False
+    patience: int = 8
 
 
 class Path(NamedTuple):
@@ -109,7 +110,7 @@ class _Stepper:
             else:
                 reached, code = self.origin + self.solver.t, self.solver.get_return_code()
                 self.solver, self.stalled_legs = None, self.stalled_legs + 1
-                if self.stalled_legs > _MOST_STALLED_LEGS or (
+                if self.stalled_legs > self.equation.patience or (
                     code != _TOO_MUCH_WORK and reached == self.time
                 ):
                     raise Obstacle(

@@ -147,7 +147,7 @@ def draw_portrait(ax: Axes, result: xr.Dataset) -> None:
 
 
 def draw_metric(ax: Axes, result: xr.Dataset) -> None:
-    """Boxes whose width and height are in proportion to g⁺⁺ and g⁻⁻, as in Wagenaar's figure 2.1."""
+    """Boxes whose widths and heights go with g⁺⁺ and g⁻⁻, as in Wagenaar's figure 2.1."""
     sizes = result.inverse_metric.values.reshape(-1, 2)
     sizes = sizes * 1.7 / result.sizes["x_plus"] / sizes[np.isfinite(sizes)].max()
     centres = np.stack(np.meshgrid(result.x_plus, result.x_minus), -1).reshape(-1, 2)

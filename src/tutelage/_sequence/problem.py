@@ -18,6 +18,8 @@ _Generator = Annotated[BitGenerator, part(BitGenerator, "tl.BitGenerator([0.9, -
 
 
 def _horizon(value: Any) -> int | tuple[float, ...]:
+    if type(value) is int and 1 <= value <= LONGEST_HORIZON:  # at once, for the sake of sweeps
+        return value
     is_nested = isinstance(value, list | tuple) and not all(map(np.isscalar, value))
     array = np.asarray(None if is_nested else value)
     if array.dtype.kind not in "iuf" or array.ndim > 1 or not 0 < array.size <= LONGEST_HORIZON:

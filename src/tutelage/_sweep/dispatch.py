@@ -14,7 +14,7 @@ from tutelage._sweep.block import Block, compute_packed
 from tutelage._sweep.executors import Workers
 from tutelage._sweep.plan import Plan
 
-_BLOCK_SECONDS = 0.15
+_BLOCK_SECONDS = 0.25
 _LARGEST_BLOCK = 2048
 
 

@@ -14,6 +14,7 @@ from tutelage._analysis.subject import require_problem
 from tutelage._core.description import Description, InputErrors, suggest
 from tutelage._core.errors import InputError
 from tutelage._core.options import as_seed
+from tutelage._jobs import drift, solve
 from tutelage._sweep.identity import is_built_in, plain_data
 
 MOST_CELLS = 10**7
@@ -100,7 +101,7 @@ def takes(job: Callable[..., Any], name: str) -> bool:
 
 
 def plan_of(job: Any, problem: Any, grid: Any, arguments: dict[str, Any], seed: int | None) -> Plan:
-    """Check all that can be checked before any cell runs. `seed` is for a job that is given none."""
+    """Check all that can be before any cell runs. `seed` is for a job that is given none."""
     if not callable(job):
         raise InputError("The first argument should be a function of a problem, such as tl.solve.")
     require_problem(problem)
@@ -133,7 +134,9 @@ def plan_of(job: Any, problem: Any, grid: Any, arguments: dict[str, Any], seed: 
             problem.value_of(name)
 
     arguments = dict(arguments)
-    if takes(job, "rng") and "rng" not in lists:
+    # A theory draws only its start, and only at a given size.
+    is_fixed = job in (solve, drift) and not {"size", "rng"} & {*lists, *arguments}
+    if takes(job, "rng") and "rng" not in lists and not is_fixed:
         given = arguments.get("rng", signature.parameters["rng"].default)
         try:
             arguments["rng"] = as_seed(

@@ -67,7 +67,7 @@ class GeneratorFlow(Flow):
         return np.maximum(errors, 0)
 
     def start(self) -> Floats:
-        weights = np.array([problem.start for problem in self.problems])
+        weights = np.array([p.start if p.spherical else p.student.weights for p in self.problems])
         return (self.betas[:, None, None] * weights[:, None] * self.spins).sum(axis=2) + self.offset
 
     def travel(

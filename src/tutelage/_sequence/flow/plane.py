@@ -59,7 +59,7 @@ class PlaneFlow(GeneratorFlow):
     def _targets(self) -> tuple[Windows, Floats]:
         """`targets_of` for all teachers at once. Two windows' shares balance two fluxes."""
         teachers = [problem.teacher for problem in self.problems]
-        first, second = np.array([np.multiply(t.beta, t.weights) for t in teachers]).T
+        first, second = np.transpose([t.weights for t in teachers]) * [t.beta for t in teachers]
         odds = np.exp(-2 * np.column_stack([first + second, first - second]))
         p, q = 1 / (1 + odds), odds / (1 + odds)
         shares = np.column_stack([p[:, 1], q[:, 0]]) / (p[:, 1:] + q[:, :1])
