@@ -81,14 +81,15 @@ def test_the_symmetric_plateau_and_its_escape_eigenvalue(case):
 
 def test_learning_rests_on_a_plateau_whose_units_differ():
     """The reference's plateau has identical units, which noise drives apart. This one has not."""
-    problem = saad_solla(0.5, 2, R=1e-9)
-    theory, points = tl.solve(problem, times=[300, 400]), tl.fixed_points(problem)
-    visited = points.isel(
-        point=int(abs(points.Q - theory.Q[1]).max(["unit", "other_unit"]).argmin("point"))
-    )
+    problem = saad_solla(0.5, 2, R=0.0)
+    rest, points = tl.solve(problem, times=[1e5]).squeeze(), tl.fixed_points(problem)
+    visited = points.isel(point=int(abs(points.error - rest.error).argmin("point")))
+    np.testing.assert_allclose(visited.Q, rest.Q, rtol=1e-7)
+    start = tl.Overlaps(rest.Q.values, rest.R.values + 1e-7 * np.eye(2))
+    theory = tl.solve(problem.replace({"start": start}), times=[100, 200])
     split = (theory.R[:, 0, 0] - theory.R[:, 0, 1]).values
     assert math.log(split[1] / split[0]) / 100 == pytest.approx(
-        visited.eigenvalues[0].real.item(), rel=0.02
+        visited.eigenvalues[0].real.item(), rel=1e-3
     )
     assert visited.unstable_directions == 1
 

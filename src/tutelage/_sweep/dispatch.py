@@ -1,10 +1,12 @@
 """Handing out blocks: large enough to hide their overhead, and small enough to lose little."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from types import ModuleType
 
 import cloudpickle
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from tutelage._core.errors import InputError
 from tutelage._sweep.block import Block, compute_packed
 from tutelage._sweep.executors import Workers
+from tutelage._sweep.identity import is_users
 from tutelage._sweep.plan import Plan
 
 _BLOCK_SECONDS = 0.25
@@ -24,6 +27,21 @@ def _gaps(is_done: np.ndarray) -> deque[range]:
 
 
 def _packed(plan: Plan) -> bytes:
+    """The user's own modules go along, since a worker may lack them or hold an older version."""
+    own = {
+        module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType
+        and module.__name__ == name
+        and str(vars(module).get("__file__")).endswith(".py")
+        and is_users(module, ModuleType)
+        and name not in cloudpickle.list_registry_pickle_by_value()
+    }
+    with ExitStack() as stack, suppress(Exception):  # What cannot be copied is imported instead.
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return cloudpickle.dumps(plan)
     try:
         return cloudpickle.dumps(plan)
     except Exception as error:

@@ -1,11 +1,13 @@
 """Where a sweep's blocks run: in local processes, in this one, on Dask, or on a user's executor."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
@@ -45,6 +47,15 @@ def _exit_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _run_as_caller(
+    folder: Path, paths: list[str], function: Callable[..., Any], *arguments: Any
+) -> Any:
+    """A worker outlives its sweep, and the caller may have moved on since."""
+    os.chdir(folder)
+    sys.path[:] = paths
+    return function(*arguments)
+
+
 def _local(count: int) -> Workers:
     import loky  # Its workers need no `if __name__ == "__main__"` in the user's script.
 
@@ -58,7 +69,7 @@ def _local(count: int) -> Workers:
         )
 
     return Workers(
-        lambda *task: pool().submit(*task),
+        lambda *task: pool().submit(_run_as_caller, Path.cwd(), sys.path, *task),
         lambda: count,
         True,
         lambda: pool().shutdown(kill_workers=True),

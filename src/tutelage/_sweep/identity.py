@@ -24,7 +24,8 @@ def is_built_in(job: object) -> bool:
     return library_of(job).startswith("tutelage._")
 
 
-def _is_users(value: Any, kind: type) -> bool:
+def is_users(value: Any, kind: type) -> bool:
+    """Whether a value is of this kind, and from the user's files and no installed package."""
     package = library_of(value).partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     is_library = package in {"tutelage", *sys.stdlib_module_names} or file.startswith(_INSTALLED)
@@ -38,11 +39,11 @@ def _spelled(value: Any, depth: int = 0) -> str:
         return ""
     if isinstance(value, type) and issubclass(value, Rule):
         inner = getattr(value, "_parts", value.name)
-    elif _is_users(value, FunctionType):
-        reached = [own for _, own in reachable(value, _is_users)]
-        code = [spelled_out(own.__code__) for own in reached if _is_users(own, FunctionType)]
+    elif is_users(value, FunctionType):
+        reached = [own for _, own in reachable(value, is_users)]
+        code = [spelled_out(own.__code__) for own in reached if is_users(own, FunctionType)]
         inner = code + [
-            (x.__defaults__, x.__kwdefaults__) if _is_users(x, FunctionType) else x for x in reached
+            (x.__defaults__, x.__kwdefaults__) if is_users(x, FunctionType) else x for x in reached
         ]
     elif isinstance(value, functools.partial):
         inner = value.func, value.args, value.keywords
@@ -57,7 +58,7 @@ def _spelled(value: Any, depth: int = 0) -> str:
         return value.__name__
     elif hasattr(value, "to_dict"):  # ours, xarray's and pandas's, whose repr leaves things out
         inner = value.to_dict()
-    elif hasattr(value, "__dict__") and (_is_users(type(value), type) or is_built_in(type(value))):
+    elif hasattr(value, "__dict__") and (is_users(type(value), type) or is_built_in(type(value))):
         inner = vars(value), type(value).__call__
     else:
         return re.sub(r"0x[0-9a-fA-F]+", "", spelled_out(value))

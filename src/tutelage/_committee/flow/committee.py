@@ -97,7 +97,8 @@ class CommitteeFlow(Flow):
             inner,
             start=np.append(vector, logs[units]),
             velocity=velocity,
-            patience=1 if self.is_exact else inner.patience,
+            # Just past a loss of stability, rounding stalls the steps at a state that has rested.
+            patience=1 if self.is_exact and not scaled.can_grow else inner.patience,
             scales=lambda y: np.append(inner.scales(y[:count]), np.ones(len(units))),
             tolerance=lambda y: inner.tolerance(y[:count]),
             is_final=lambda y: not scaled.can_grow and inner.is_final(y[:count]),
