@@ -13,6 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Never "nnan" or "ninf": divergence is detected by comparisons that must see NaN and infinity.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_COMPILED_LAYERS = ("_numerics", "_core", "_committee", "_sequence", "_analysis")
 
 
 def digest(text: str | bytes) -> str:
@@ -23,11 +24,12 @@ def digest(text: str | bytes) -> str:
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent.parent
-    return digest(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py"))))
+    paths = sorted(path for layer in _COMPILED_LAYERS for path in (package / layer).rglob("*.py"))
+    return digest(b"".join(path.read_bytes() for path in paths))
 
 
 def named(function: Function, variant: str = "") -> Function:
-    """Rename a function after the package's source and its own variant.
+    """Rename a function after the compiled layers' source and its own variant.
 
     Numba names cache files and linker symbols after the function, and checks only the function's
     own file for changes. So an edit to a callee elsewhere would go unseen, and two closures of one

@@ -22,6 +22,7 @@ from tutelage._numerics.ode import Equation, follow
 
 MOST_SEARCHED_UNITS = 16
 _TOLERANCE = 1e-9
+_LATE = 1e8  # by when any rate above 1/horizon has moved the state by 1e-7
 _LARGEST_LOG = 200.0  # ℓ levels off here, or the units' differences in it would lose their digits
 
 
@@ -112,11 +113,17 @@ class CommitteeFlow(Flow):
         for start, row in zip(starts, states, strict=True):
             equation, places = self._equation(start, -1.0 if backward else 1.0)
 
-            def has_ended(y: Floats, places: Integers = places) -> bool:
-                state = y[places][None]
+            passed: list[Floats] = []
+
+            def has_ended(
+                y: Floats, places: Integers = places, passed: list[Floats] = passed
+            ) -> bool:
+                passed.append(y[places])
+                state = passed[-1][None]
                 if backward:  # which can lead to overlaps that no weights have
                     return bool(self._split(state)[0].P.diagonal(0, 1, 2).min() < 0)
-                return bool(self.errors(state, cells[:1])[0] < self.resolution / 2)
+                is_learnt = self.errors(state, cells[:1])[0] < self.resolution / 2
+                return bool(is_learnt) or self._stands_still(passed, times)
 
             path = follow(equation, times, has_ended=has_ended)
             row[: len(path.states)] = path.states[:, places]
@@ -125,6 +132,16 @@ class CommitteeFlow(Flow):
             elif path.obstacle and self._has_rested(row, times, len(path.states)):
                 row[len(path.states) :] = row[len(path.states) - 1]
         return states
+
+    def _stands_still(self, passed: list[Floats], times: Floats) -> bool:
+        """Whether a path has not moved for four decades. On a kink, going on would be a crawl."""
+        now = times[len(passed) - 1]
+        if now < _LATE or times[0] > now / 1e4:
+            return False
+        recent = np.array(passed[np.searchsorted(times, now / 1e4, "right") - 1 :])
+        errors = self.errors(recent, np.zeros(len(recent), int))
+        moves = np.ptp(self.signature(recent), axis=0)
+        return bool(moves.max() < 1e-7 and np.ptp(errors) < 1e-7 * errors[-1])
 
     def _has_rested(self, states: Floats, times: Floats, count: int) -> bool:
         """Whether a path stood still for its last decade, so that only rounding stalled it."""
