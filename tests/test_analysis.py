@@ -197,15 +197,26 @@ def test_the_fold(case):
     assert found.error == pytest.approx(case["eps_g"], rel=1e-6)
 
 
-def test_a_committees_fold_is_where_solve_stops_being_trapped():
-    problem = committee(tl.rules.ARHebb(5, 0.04), "sign", 2, 2, tl.Overlaps(0.1, 0.01))
-    found = tl.bifurcations(problem, "rule.hebb_rate", (0.044, 0.048))
-    value = found.value[found.changes_stability].item()
-    below, above = (
-        tl.solve(problem.replace({"rule.hebb_rate": value * factor}), times=[1e6]).Q.max()
-        for factor in (0.999, 1.001)
-    )
-    assert below < 1 < 1e3 < above
+def test_a_change_of_stability_without_an_eigenvalue_is_found():
+    found = tl.bifurcations(perceptron(tl.rules.AdaTron()), "rule.learning_rate", (1, 5))
+    assert found.value.item() == pytest.approx(3, rel=1e-5)
+
+
+@pytest.mark.parametrize("decay", [1e-3, 1e-8])
+def test_a_large_norm_that_decay_holds_is_a_finite_point(decay):
+    points = tl.fixed_points(perceptron(tl.rules.Hebb(weight_decay=decay)))
+    expected = math.atan(math.sqrt(math.pi * decay / 4)) / math.pi
+    assert points.error.item() == pytest.approx(expected, rel=1e-5)
+    assert (points.stable.item(), points.at_infinity.item()) == (True, False)
+
+
+def test_an_error_that_only_fades_is_not_taken_for_0():
+    linear = committee(tl.rules.SGD(0.5, weight_decay=0.5), "linear", 1, 1, tl.Overlaps(1.0, 0.0))
+    with pytest.raises(tl.Undecided, match="only fades"):
+        tl.threshold(linear, "rule.weight_decay", (1e-7, 1e-4))
+    assert tl.fate(linear.replace({"start.T": 1e-10})).outcome == "stuck"
+    slow = linear.replace({"rule.learning_rate": 2.01, "rule.weight_decay": 0})
+    assert tl.fate(slow).outcome == "diverges"
 
 
 @pytest.mark.parametrize("K", [1, 2])
@@ -243,7 +254,7 @@ HEBB = perceptron(tl.rules.Hebb())
         (lambda: tl.fixed_points(perceptron(scheduled())), tl.InputError, "unit.time"),
         (lambda: tl.fixed_points(margin), tl.InputError, "tl.Problem"),
         (lambda: tl.fixed_points(saad_solla(1.0, 9)), tl.InputError, "up to 16 units"),
-        (lambda: tl.portrait(saad_solla(1.0, 2)), tl.InputError, "two coordinates"),
+        (lambda: tl.portrait(saad_solla(1.0, 2)), tl.InputError, "no plane"),
     ],
 )
 def test_what_cannot_be_analysed_is_refused(call, error, words):

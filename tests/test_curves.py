@@ -89,6 +89,21 @@ def test_a_fit_that_does_not_fit_says_so(values):
     assert "no law fits" in tl.summary(fit)
 
 
+def test_one_run_is_fitted_as_noisy():
+    runs = tl.simulate(perceptron(tl.rules.Hebb()), until=1e3, size=100, runs=12, rng=0)
+    fits = xr.concat([tl.fit_decay(runs.sel(run=[run])) for run in range(12)], "run")
+    fitted = fits.sel(run=fits.law != "none")
+    assert fitted.sizes["run"] > 6
+    assert (fitted.limit >= 0).all()
+    assert fitted.exponent.median() == pytest.approx(0.5, abs=5 / math.sqrt(2 * 100) / 3.5)
+
+
+@pytest.mark.parametrize("times", [np.geomspace(1, 1e4, 500), np.linspace(0, 270, 541)])
+def test_an_exponential_after_a_long_plateau_is_fitted(times):
+    fit = tl.fit_decay(curve(0.2 + 0.01 * (1 - np.tanh((times - 200) / 4)), times))
+    assert (fit.law, fit.time_constant) == ("exponential", pytest.approx(2, rel=1e-2))
+
+
 def test_a_window_a_limit_and_a_law_can_be_given():
     values = curve(np.where(TIMES < 100, TIMES**-0.5, 10 / TIMES))
     early = tl.fit_decay(values, window=(1, 90), limit=0)

@@ -113,7 +113,7 @@ def legend(ax):
 def test_plot_draws_the_theory_through_the_runs_band(theory, runs):
     ax = pyplot.subplots()[1]
     assert tl.plot(theory, runs, ax=ax) is ax
-    line, markers = ax.lines
+    line, markers, *_ = ax.lines
     assert (line.get_ydata() == theory.error).all()
     assert markers.get_ydata() == pytest.approx(runs.error.mean("run").values)
     assert line.get_color() == markers.get_color()
@@ -127,14 +127,22 @@ def test_plot_tells_problems_apart_and_keeps_text_as_text(theory):
     ax = tl.plot(theory, other, label=r"_$\nonsense$")
     ax.figure.canvas.draw()
     assert ax.lines[0].get_color() != ax.lines[1].get_color()
-    assert r"_\$\nonsense\$: learning_rate = 2: theory" in legend(ax)[1]
+    assert r"_\$\nonsense\$: $\eta$ = 2" in legend(ax)[1]
 
 
 def test_a_second_call_on_the_same_axes_knows_the_first(theory):
     other = tl.solve(PROBLEM.replace({"error_scale": 1.0}), until=50)
     ax = tl.plot(other, ax=tl.plot(theory))
-    assert legend(ax) == ["theory", "error_scale = 1: theory"]
+    assert legend(ax) == ["error_scale = 0.25", "error_scale = 1"]
     assert ax.get_ylabel() == "error"
+
+
+def test_a_legend_explains_colours_and_markers_once(theory, runs):
+    other = PROBLEM.replace({"rule.learning_rate": 2})
+    ax = tl.plot(theory, runs, label="slow")
+    tl.plot(tl.solve(other, until=50), label="fast", ax=ax)
+    assert legend(ax)[:3] == ["slow", "fast", "theory"]
+    assert len(legend(ax)) == 4
 
 
 def test_plot_shows_divergence(runs):

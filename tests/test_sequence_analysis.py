@@ -135,3 +135,20 @@ def test_the_drawn_metric_is_equation_2_4():
         expected = (1 - field[axis] ** 2) / (0.5 + sign * tilt / 2)
         assert abs(field.inverse_metric.sel(axis=axis) / expected - 1).max() < 1e-12
     assert len(tl.plot(field).collections[0].get_paths()) == 16
+
+
+def test_a_cold_teachers_tiny_errors_are_told_apart():
+    def problem(beta):
+        teacher, student = (tl.BitGenerator(w, beta) for w in ([0.9, 0.4], [-1, 0]))
+        return tl.SequenceProblem(teacher, student, horizon=2)
+
+    points = tl.fixed_points(problem(5))
+    assert points.state[points.stable].values.tolist() == [[1, 1], [1, -1]]
+    assert tl.fate(problem(8)).outcome == "stuck"
+
+
+def test_a_narrow_minimum_on_the_sphere_is_found():
+    teacher, student = (tl.BitGenerator(w, 3) for w in ([0.2, 0.8, 1], [-1.4, 2, 0.9]))
+    problem = tl.SequenceProblem(teacher, student, horizon=2, spherical=True)
+    end = tl.solve(problem, times=[1e6]).error.item()
+    assert tl.fixed_points(problem).error[0] == pytest.approx(end, rel=1e-6)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import runpy
 import signal
 import socket
 import subprocess
@@ -247,6 +248,34 @@ def test_a_different_sweep_is_refused(tmp_path):
         with pytest.raises(tl.InputError, match=f"different sweep.*{words}"):
             call()
     assert tl.sweep(scaled({"factor": 2}), PROBLEM, GRID, **same).identical(first)
+
+
+JOBS = {
+    "class": "class S:\n    x = 1\ndef job(problem):\n    return S.x",
+    "instance": "class S:\n    x = 1\ns = S()\ndef job(problem):\n    return s.x",
+    "method": "class S:\n    def x(self): return 1\ndef job(problem):\n    return S().x()",
+    "cache": "from functools import cache\nX = 1\n@cache\ndef x(): return X\njob = lambda p: x()",
+    "import": "x = 1\ndef job(problem):\n    import own_job\n    return own_job.x",
+}
+
+
+@pytest.mark.parametrize("kind", JOBS)
+def test_a_change_in_what_a_job_reads_is_seen(kind, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def sweep(text):
+        (tmp_path / "own_job.py").write_text(text)
+        job = runpy.run_path(tmp_path / "own_job.py")["job"]
+        return tl.sweep(job, PROBLEM, GRID, out=tmp_path / "out", workers=1)
+
+    assert sweep(JOBS[kind]).identical(sweep(JOBS[kind]))
+    with pytest.raises(tl.InputError, match="different sweep"):
+        sweep(JOBS[kind].replace("1", "2"))
+
+
+def test_a_sweep_of_one_parameter_is_a_curve():
+    ax = tl.plot(tl.sweep(rate_of, PROBLEM, RATES, workers=1))
+    assert (ax.lines[0].get_ydata() == RATES["rule.hebb_rate"]).all()
 
 
 def test_an_unseeded_sweep_keeps_its_seed(tmp_path):

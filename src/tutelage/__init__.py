@@ -30,8 +30,12 @@ if TYPE_CHECKING:
     from tutelage._core.storage import load, save
     from tutelage._core.version import __version__
     from tutelage._experiment.run import run_experiment
+    from tutelage._gallery.catalogue import gallery
+    from tutelage._gallery.run import run_gallery
     from tutelage._jobs import drift, simulate, solve
+    from tutelage._plot.figures import panels, save_figure, style_axes
     from tutelage._plot.plot import plot
+    from tutelage._plot.style import COLOURS
     from tutelage._rerun import rerun
     from tutelage._sequence.generator import BitGenerator
     from tutelage._sequence.geometry import geometry
@@ -73,12 +77,17 @@ _HOMES = {
     "_experiment.run": ["run_experiment"],
     "_jobs": ["drift", "simulate", "solve"],
     "_plot.plot": ["plot"],
+    "_plot.figures": ["panels", "save_figure", "style_axes"],
+    "_plot.style": ["COLOURS"],
+    "_gallery.catalogue": ["gallery"],
+    "_gallery.run": ["run_gallery"],
     "_sequence.generator": ["BitGenerator"],
     "_sequence.geometry": ["geometry"],
     "_sequence.problem": ["SequenceProblem"],
 }
 
 __all__ = [
+    "COLOURS",
     "BitGenerator",
     "Committee",
     "DivergenceWarning",
@@ -102,9 +111,11 @@ __all__ = [
     "fate",
     "fit_decay",
     "fixed_points",
+    "gallery",
     "geometry",
     "load",
     "metric_field",
+    "panels",
     "plateaus",
     "plot",
     "portrait",
@@ -113,9 +124,12 @@ __all__ = [
     "rule",
     "rules",
     "run_experiment",
+    "run_gallery",
     "save",
+    "save_figure",
     "simulate",
     "solve",
+    "style_axes",
     "summary",
     "sweep",
     "threshold",

@@ -10,10 +10,9 @@ from tutelage._committee.problem import Problem
 from tutelage._committee.theory import solve as theory
 from tutelage._core.errors import InputError
 from tutelage._families import family_of
-from tutelage._numerics.arrays import Floats
 from tutelage._sequence.problem import SequenceProblem
 
-Times = Sequence[float] | Floats | None
+Times = Sequence[float] | np.ndarray | None
 Randomness = int | np.random.Generator | np.random.SeedSequence | None
 
 

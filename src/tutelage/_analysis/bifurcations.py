@@ -1,6 +1,8 @@
 """Where fixed points appear, vanish or change their stability as a parameter varies."""
 
 from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from tutelage._core.errors import InputError
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
+from tutelage._numerics.arrays import Floats
 
 
 @description
@@ -49,33 +52,63 @@ def _locate(
     return end
 
 
-def _trace(branch: Branch, first: Node, stops: np.ndarray, is_stable: bool) -> list[_Sample]:
+def _stable_along(
+    flows: Range, nodes: list[Node], points: list[Points], stops: Floats
+) -> list[bool]:
+    """Whether each point attracts.
+
+    Where an eigenvalue is 0, finding out is costly. It is then done at the stops, and between two
+    of them only if they differ.
+    """
+
+    @cache
+    def attracts(row: int) -> bool:
+        return bool(stabilities(flows.flow(nodes[row].place), points[row])[0])
+
+    def between(first: int, last: int) -> list[bool]:
+        if last - first > 1 and attracts(first) != attracts(last):
+            return between(first, (first + last) // 2) + between((first + last) // 2, last)
+        rows = range(first, last)
+        return [attracts(first if _is_degenerate(points[row]) else row) for row in rows]
+
+    last = len(nodes) - 1
+    marks = sorted({0, last, *(row for row, node in enumerate(nodes) if node.place in stops)})
+    return [*(own for pair in pairwise(marks) for own in between(*pair)), attracts(last)]
+
+
+def _is_degenerate(point: Points) -> bool:
+    return bool(point.departures[0, 1] and not point.departures[0, 0])
+
+
+def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
     """The samples after a node, with the bifurcations among them."""
 
     def repels(node: Node) -> bool:
         return bool(branch.examine(node).departures[0, 0])
 
-    samples, did_repel = [], repels(first)
-    for before, length, after in branch.onward(first, stops):
-        point = branch.examine(after)
-        does_repel, event = bool(point.departures[0, 0]), None
-        # An eigenvalue that is 0 all along a branch was put to the test at its first point.
-        is_stable = not does_repel and (is_stable or did_repel or not point.departures.any())
+    def attracts(node: Node) -> bool:
+        return bool(stabilities(branch.flows.flow(node.place), branch.examine(node))[0])
+
+    steps = list(branch.onward(first, stops))
+    nodes = [first, *(after for *_, after in steps)]
+    points = [branch.examine(node) for node in nodes]
+    stable, samples = _stable_along(branch.flows, nodes, points, stops), []
+    for row, (before, length, after) in enumerate(steps):
+        pair, side, kind = points[row : row + 2], None, "stability change"
+        repelling = [bool(point.departures[0, 0]) for point in pair]
         if before.tangent[-1] * after.tangent[-1] < 0:
-            event = (
-                _locate(branch, before, length, after, lambda node: node.tangent[-1] > 0),
-                "fold",
-            )
-        elif does_repel != did_repel:
-            event = _locate(branch, before, length, after, repels), "stability change"
-        if event:
-            node, kind = event
+            side, kind = (lambda node: node.tangent[-1] > 0), "fold"
+        elif repelling[0] != repelling[1]:
+            side = repels
+        elif stable[row] != stable[row + 1] and all(map(_is_degenerate, pair)):
+            side = attracts
+        if side:
+            node = _locate(branch, before, length, after, side)
             critical = branch.examine(node)
             leading = np.append(critical.eigenvalues[0], 0)[0]
             kind = "hopf" if leading.imag and kind != "fold" else kind
-            samples.append(_Sample(node.place, critical, not (did_repel and does_repel), kind))
-        samples.append(_Sample(after.place, point, is_stable))
-        did_repel = does_repel
+            samples.append(_Sample(node.place, critical, not all(repelling), kind))
+        samples.append(_Sample(after.place, pair[1], stable[row + 1]))
     return samples
 
 
@@ -95,10 +128,10 @@ def _follow_all(flows: Range, effort: int, progress: bool | None) -> list[list[_
                 key, point = points.homes[row]
                 if (node := (branch := Branch(flows, key)).node(point, place)) is None:
                     continue
-                onward = _trace(branch, node, stops, is_stable)
+                onward = _trace(branch, node, stops)
                 is_loop = onward and _is_same(flows, own, onward[-1])
                 back = node._replace(tangent=-node.tangent)
-                behind = [] if is_loop else _trace(branch, back, stops, is_stable)
+                behind = [] if is_loop else _trace(branch, back, stops)
                 branches.append([*behind[::-1], own, *onward])
             bar.update()
     return [samples for samples in branches if len(samples) > 1]

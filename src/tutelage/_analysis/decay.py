@@ -18,6 +18,7 @@ _MOST_POINTS = 64
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _LAWS = ("exponential", "power")
 _SPANS = (3.0, 10.0)  # for each law, the ratio of the window's ends
+_DEEPEST_FALL = 1e3  # of an exponential within its window
 _LEAST_QUALITY, _LEAST_NOISY_QUALITY = 0.9, 0.7
 _QUALITY, _LIMIT, _RATE, _AMPLITUDE, _START, _END = range(6)
 
@@ -111,6 +112,7 @@ def _fit_all(
     floors: Floats,
     limits: Floats,
     spans: Floats,
+    is_exact: bool,
     room: Floats,
     fits: Floats,
 ) -> None:
@@ -120,12 +122,20 @@ def _fit_all(
         y, floor, moving = curves[row], floors[row], end
         while moving and abs(y[moving] - y[end]) <= floor:
             moving -= 1
+        # An exponential that is over shows its limit better than any fit could.
+        is_over = (
+            is_exact and moving + 2 < end and abs(y[(moving + end) // 2] - y[end]) < floor / 30
+        )
         for law in range(2):
             # A curve has not ended merely because noise hides its last few steps.
-            stop = moving if times[moving] < times[end] / (1.2, 3.0)[law] else end
+            has_ended = times[moving] < times[end] / (1.2, 3.0)[law] or (is_over and not law)
+            stop = moving if has_ended else end
             start = stop
+            # An exponential that follows a plateau has its whole fall in a short time.
+            most = _DEEPEST_FALL * floor if stop < end and not law and spans[0] < np.inf else np.inf
             while start and (
-                times[start - 1] >= times[stop] / spans[law] or stop - start < _FEWEST_POINTS - 1
+                (times[start - 1] >= times[stop] / spans[law] and abs(y[start] - y[end]) < most)
+                or stop - start < _FEWEST_POINTS - 1
             ):
                 start -= 1
             if stop - start < _FEWEST_POINTS - 1 or not abs(y[start] - y[stop]) > 3 * floor:
@@ -137,7 +147,8 @@ def _fit_all(
                 x[i], own[i] = math.log(times[place]) if law else times[place], y[place]
             for number in range(len(limits)):
                 out = fits[row, law, number]
-                _fit(x, own, limits[number], floor / 4, room, out)
+                is_known = is_over and not law and math.isnan(limits[number])
+                _fit(x, own, y[end] if is_known else limits[number], floor / 4, room, out)
                 out[_START], out[_END] = times[start], times[stop]
                 # Any gentle bend is a piece of some exponential.
                 if not law and math.isnan(limits[number]) and out[_RATE] * (x[-1] - x[0]) < 2:
@@ -161,7 +172,8 @@ def fit_decay(
         variable: Which variable.
         limit: The limit, if it is known. A limit of 0 is taken wherever it fits.
         window: The times to fit. The default ends where the curve is lost in rounding or noise, and
-            starts at a third of that time for an exponential, and at a tenth for a power.
+            starts at a tenth of that time for a power. For an exponential it starts at a third, or
+            at a thousandfold distance from the limit if that is later.
         law: "exponential" or "power", to try only that one.
 
     Returns:
@@ -173,8 +185,12 @@ def fit_decay(
     low, high = options.window or (0, np.inf)
     if not (is_inside := (curves.time > 0) & (curves.time >= low) & (curves.time <= high)).any():
         raise InputError(f"The result has no time between {low:g} and {high:g}; widen the window.")
-    curves, is_noisy = curves.isel(time=is_inside.values), curves.sizes.get("run", 1) > 1
-    noise = curves[..., -1].std("run", ddof=1) / math.sqrt(curves.sizes["run"]) if is_noisy else 0
+    curves, noise = curves.isel(time=is_inside.values), np.zeros(1)
+    is_noisy = curves.sizes.get("run", 1) > 1 or "examples" in getattr(result, "variables", ())
+    if curves.sizes.get("run", 1) > 1:
+        noise = curves[..., -1].std("run", ddof=1).values / math.sqrt(curves.sizes["run"])
+    elif is_noisy and curves.sizes["time"] > 3:  # One run shows its noise only by its roughness.
+        noise = np.diff(curves.values[..., -12:], 2).std(axis=-1)
     curves = curves.mean("run", skipna=False) if "run" in curves.dims else curves
     times = curves.time.values.astype(float)
     rows = np.array(curves.values, order="C").reshape(-1, len(times))
@@ -182,13 +198,16 @@ def fit_decay(
     limits = np.array([0, np.nan] if options.limit is None else [options.limit], float)
     spans = np.array(_SPANS) ** (np.inf if options.window else 1.5 if is_noisy else 1)
     fits, room = np.full((len(rows), 2, len(limits), 6), np.nan), np.empty((5, _MOST_POINTS))
-    _fit_all(times, rows, np.maximum(4 * np.ravel(noise), rounding), limits, spans, room, fits)
+    floors = np.maximum(4 * np.ravel(noise), rounding)
+    _fit_all(times, rows, floors, limits, spans, not is_noisy, room, fits)
 
     qualities, least = (
         np.nan_to_num(fits[..., _QUALITY]),
         _LEAST_NOISY_QUALITY if is_noisy else _LEAST_QUALITY,
     )
     qualities[:, [options.law not in (None, name) for name in _LAWS]] = -1
+    if curves.name == "error":  # which cannot end below 0
+        qualities[fits[..., _LIMIT] < -4 * floors[:, None, None]] = 0
     # A free limit has one number more with which to look straight, so it must be far better than 0.
     is_fair = 1 - qualities <= (
         1 - least if is_noisy else np.minimum(0.03, 300 * (1 - qualities[..., -1:]) + 1e-5)
@@ -199,7 +218,9 @@ def fit_decay(
         fits.reshape(len(fits), 2 * len(limits), 6)[np.arange(len(fits)), best],
         best >= len(limits),
     )
-    quality = np.maximum(np.nan_to_num(chosen[:, _QUALITY]), 0)
+    quality = np.maximum(
+        qualities.reshape(len(fits), 2 * len(limits))[np.arange(len(fits)), best], 0
+    )
     chosen[quality < least, _LIMIT:_START] = np.nan
     rate, amplitude = chosen[:, _RATE], chosen[:, _AMPLITUDE]
     with np.errstate(over="ignore"):

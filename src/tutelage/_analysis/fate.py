@@ -34,7 +34,8 @@ def learns(flow: Flow, limits: Floats, below: float | None) -> np.ndarray:
         return limits == 0
     points, least = find(flow), np.full(flow.cells, np.inf)
     np.minimum.at(least, points.cells, points.errors)
-    return limits <= least + flow.resolution
+    # A cold teacher makes all errors small, and their differences with them.
+    return limits <= least + np.minimum(flow.resolution, 1e-4 * least + 1e-14)
 
 
 def fate_table(flow: Flow, below: float | None = None) -> Table:

@@ -132,6 +132,19 @@ class _Fates:
             low, high = (value, high) if self.at(value) == self.at(low) else (low, value)
         return low, high
 
+    def require_real(self, failing: float, is_below: bool) -> None:
+        """Raise if the student only seems to learn, because its final error is too small to see."""
+        farther, name = failing * (0.5 if is_below == (failing > 0) else 2), self.options.parameter
+        if self.options.below or self.is_whole or not self.flow(failing).goal_is_zero:
+            return
+        if self.is_allowed(farther):
+            flow = self.flow(farther)
+            if 0 < ends(flow, flow.start(), np.zeros(1, int)).errors[0] < 100 * flow.resolution:
+                raise Undecided(
+                    f"No threshold was found: the final error only fades with {name}, and is too "
+                    f"small to resolve beyond {failing:.2g}. Give a level as below=."
+                )
+
     def reach(self, value: float, distance: float, sign: int, expected: bool, most: float) -> float:
         """How far from the value the cruder versions of the flow all agree on the fate."""
         for number in range(len(self.flow(value).replicas())):
@@ -185,6 +198,7 @@ def threshold(
             bool(fates.at(high)),
         )
         most, (low, high) = high - low, fates.narrow(low, high, width)
+        fates.require_real(low if is_above else high, is_above)
         value, uncertainty = (low + high) / 2, (high - low) / 2
         if not fates.is_whole:
             uncertainty = fates.reach(value, 2 * uncertainty, 1, is_above, most)

@@ -43,6 +43,11 @@ def _attributes(function: FunctionType) -> list[str]:
     return _names(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
 
 
+def imports(function: FunctionType) -> list[str]:
+    """The modules that a function imports when it runs."""
+    return _names(function.__code__, "IMPORT_NAME")
+
+
 def library_of(value: Any) -> str:
     """The name of the module that a value is, or comes from."""
     if isinstance(value, ModuleType):

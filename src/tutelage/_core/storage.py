@@ -10,6 +10,15 @@ from tutelage._core.errors import InputError
 from tutelage._core.result import FORMAT_VERSION, provenance
 
 
+def require_writable(folder: Path) -> None:
+    """Raise now, and not after the computation, if the results could not be written."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(
+            f"{existing} is not a folder that can be written to; choose another --out."
+        )
+
+
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Replace a file whole or not at all, whatever happens to the process or the disk."""
     draft = path.with_name(f".{secrets.token_hex(8)}.part")

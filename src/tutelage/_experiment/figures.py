@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
-from tutelage._plot.files import save_figure
+from tutelage._plot.figures import save_figure
 from tutelage._plot.labels import title
 from tutelage._plot.plot import plot
 from tutelage._plot.style import PANEL_SIZE, literal

@@ -1,7 +1,6 @@
 """The folder that an experiment's results go to."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,6 @@ RESULT_FILES = {"solve": "theory.nc", "simulate": "simulation.nc"}
 PARTIAL_THEORY = "theory_partial.nc"
 FIGURES = [f"{name}.{kind}" for name in ("curves", "overlaps") for kind in ("png", "pdf")]
 ALL_FILES = [*RESULT_FILES.values(), PARTIAL_THEORY, *FIGURES]
-
-
-def require_writable(folder: Path) -> None:
-    """Raise now, and not after the computation, if the results could not be written."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(
-            f"{existing} is not a folder that can be written to; choose another --out."
-        )
 
 
 def earlier_seed(folder: Path, experiment: Experiment) -> int | None:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from tutelage._core.errors import DivergenceWarning, FlowError, InputError, SweepWarning
 from tutelage._core.options import as_seed
-from tutelage._core.storage import save
+from tutelage._core.storage import require_writable, save
 from tutelage._experiment import figures
 from tutelage._experiment import folder as folders
 from tutelage._experiment.file import Experiment, read_experiment
@@ -66,7 +66,7 @@ def run_experiment(
         raise InputError(
             f"{path} has no [sweep], so it needs no scheduler or workers; leave them out."
         )
-    folders.require_writable(folder)
+    require_writable(folder)
     # An unseeded file takes its seed from its own earlier results, so that they are not lost.
     seed = as_seed(None if overwrite else folders.earlier_seed(folder, experiment))
     swept = Outcome([], [], [], [])

@@ -63,4 +63,6 @@ def draw_bifurcations(ax: Axes, result: xr.Dataset, variable: str) -> None:
     ax.set(
         xlim=(low, high), xlabel=parameter_label(record["arguments"]["parameter"]), ylabel=ylabel
     )
-    finish(ax)
+    if ax.get_xscale() == "linear":
+        ax.locator_params("x", nbins=5)
+    finish(ax, is_crowded=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import xarray as xr
@@ -12,28 +11,23 @@ from tutelage._analysis.compare import variable_of
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import digest
-from tutelage._plot.labels import SYMBOLS, axis_labels, problem_names, runs_text
+from tutelage._plot.labels import SYMBOLS, axis_labels, runs_text
+from tutelage._plot.legend import HOLLOW, legend_of
 from tutelage._plot.scales import ROUNDING_FLOOR, choose_scales
-from tutelage._plot.style import COLOURS, finish, literal
+from tutelage._plot.style import COLOURS, finish
 
 _MARKERS = "os^Dv"
 _MARKERS_PER_CURVE = 28
 _DASHES = ["-", "-.", ":"]  # for when the colours run out
-_drawn: WeakKeyDictionary[Axes, list[dict[str, Any]]] = WeakKeyDictionary()
-_HOLLOW: dict[str, Any] = {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.9}
 
 
 def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str | None) -> None:
     """Draw a variable of theories and simulations against time."""
     records = [provenance(result) for result in results]
     arrays = [variable_of(result, variable) for result in results]
-    problems = [record["problem"] for record in records]
     seen: list[tuple[str, str]] = []
-    # What earlier calls drew on these axes counts too, for the names and the axis labels.
-    _drawn[ax] = every = _drawn.get(ax, []) + records
-    names = problem_names([record["problem"] for record in every])[-len(records) :]
-    for result, record, array, name in zip(results, records, arrays, names, strict=True):
-        prefix = "".join(f"{literal(text)}: " for text in (label, name) if text)
+    legend = legend_of(ax)
+    for result, record, array in zip(results, records, arrays, strict=True):
         # A further result of the same problem and job, such as another N, gets its own look.
         identity = digest(str(record["problem"]))
         repeat = seen.count((identity, record["job"]))
@@ -45,37 +39,32 @@ def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str |
             array = array.isel(time=(result.examples.values > 0) | (result.time.values == 0))
         entries, times = list(_entries(array, variable)), array.time.values
         text = runs_text(record, len(entries[0][1])) if record["job"] == "simulate" else "theory"
-        text += ", stopped early" * ("stopped" in result.attrs)
+        marker = _MARKERS[repeat % len(_MARKERS)] if record["job"] == "simulate" else ""
+        colours: dict[str, dict[str, Any]] = {}
         for number, (entry, curves) in enumerate(entries):
             key = f"{identity} {entry or repeat}"
             turn, place = divmod(_rank(ax, key), len(COLOURS))
-            style: dict[str, Any] = {"color": COLOURS[place], "gid": key}
-            style["label"] = "" if entry else prefix + text
-            if record["job"] == "simulate":
-                _draw_runs(ax, times, curves, {**style, "marker": _MARKERS[repeat % len(_MARKERS)]})
-            else:
-                if variable == "excess":
-                    _draw_negative(ax, times, curves, style)
-                    curves = np.where(curves > 0, curves, np.nan)
-                hides_another = any(np.array_equal(curves, other) for _, other in entries[:number])
-                _draw_theory(
-                    ax,
-                    times,
-                    curves,
-                    {**style, "linestyle": "--" if hides_another else _DASHES[turn % len(_DASHES)]},
-                )
-            if entry and prefix + entry not in ax.get_legend_handles_labels()[1]:
-                ax.plot([], [], color=style["color"], label=prefix + entry)
-        if record["job"] == "simulate":
-            if entries[0][0]:
-                marker = _MARKERS[repeat % len(_MARKERS)]
-                ax.plot([], [], marker, color="0.3", label=prefix + text, **_HOLLOW)
+            colours.setdefault(entry, {"color": COLOURS[place], "linestyle": _DASHES[turn % 3]})
+            style = {**colours[entry], "gid": key}
+            if marker:
+                _draw_runs(ax, times, curves, {**style, "marker": marker})
+                continue
+            if variable == "excess":
+                _draw_negative(ax, times, curves, style)
+                curves = np.where(curves > 0, curves, np.nan)
+            if any(np.array_equal(curves, other) for _, other in entries[:number]):
+                style["linestyle"] = "--"  # or it would hide that one
+            ax.plot(times, curves.T, linewidth=1.6 if len(curves) == 1 else 0.7, zorder=3, **style)
+        is_alone = all(other["problem"] == record["problem"] for other in records)
+        legend.add(record, label, is_alone, text, marker, colours, "stopped" in result.attrs)
+        if marker:
             _mark_divergences(ax, result)
         elif variable == "error" and "error_uncertainty" in result and array.size == len(times):
-            _draw_uncertainty(ax, result, style["color"], f"{prefix}its uncertainty")
-    choose_scales(ax, variable, has_floor="rule" in problems[0])
-    ax.set(**axis_labels(every, variable))
-    finish(ax)
+            _draw_uncertainty(ax, result, colours[""]["color"])
+    legend.draw(ax)
+    choose_scales(ax, variable, has_floor="rule" in records[0]["problem"])
+    ax.set(**axis_labels(legend.records, variable))
+    finish(ax, is_crowded=len(entries) > 2)
 
 
 def _entries(array: xr.DataArray, variable: str) -> Iterator[tuple[str, Floats]]:
@@ -109,28 +98,27 @@ def _rank(ax: Axes, key: str) -> int:
     return keys.index(key)
 
 
-def _draw_theory(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
-    text, width = style.pop("label"), 1.6 if len(curves) == 1 else 0.7
-    ax.plot(times, curves.T, linewidth=width, zorder=3, **style)[0].set_label(text)
-
-
 def _draw_negative(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
     """An excess can be negative, which a logarithmic axis would hide."""
     if (curves < 0).any():
         sizes = np.where(curves < 0, -curves, np.nan).T
-        ax.plot(times, sizes, ":", **{**style, "label": ""})
-        if (text := "minus the excess") not in ax.get_legend_handles_labels()[1]:
-            ax.plot([], [], ":", color="0.3", label=text)
+        ax.plot(times, sizes, **{**style, "linestyle": ":"})
+        _explain_dots(ax, "minus the excess")
 
 
-def _draw_uncertainty(ax: Axes, theory: xr.Dataset, colour: str, text: str) -> None:
+def _explain_dots(ax: Axes, text: str) -> None:
+    if text not in ax.get_legend_handles_labels()[1]:
+        ax.plot([], [], ":", color="0.3", label=text)
+
+
+def _draw_uncertainty(ax: Axes, theory: xr.Dataset, colour: str) -> None:
     """Dotted bounds, wherever they are far enough from the line to be seen."""
     error, bound = theory.error.values.ravel(), theory.error_uncertainty.values.ravel()
     bound = np.where(bound > 0.03 * error + ROUNDING_FLOOR, bound, np.nan)
     if not np.isnan(bound).all():
         edges = np.column_stack([error + bound, np.where(bound < error, error - bound, np.nan)])
-        lines = ax.plot(theory.time.values, edges, ":", color=colour, linewidth=0.8)
-        lines[0].set_label(text)
+        ax.plot(theory.time.values, edges, ":", color=colour, linewidth=0.8)
+        _explain_dots(ax, "the theory's uncertainty")
 
 
 def _draw_runs(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
@@ -139,7 +127,7 @@ def _draw_runs(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -
         low, high = np.quantile(curves[:, whole], [0.1, 0.9], axis=0)
         ax.fill_between(times[whole], low, high, color=style["color"], alpha=0.22, linewidth=0)
     every = max(1, len(times) // _MARKERS_PER_CURVE)
-    style |= {"markevery": ((whole.sum() - 1) % every, every), "zorder": 4, **_HOLLOW}
+    style |= {"markevery": ((whole.sum() - 1) % every, every), "zorder": 4, **HOLLOW}
     width = 0.6 if len(curves) == 1 else 0
     ax.plot(times[whole], curves[:, whole].mean(axis=0), linewidth=width, **style)
     if not whole.all():

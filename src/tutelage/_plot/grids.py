@@ -27,7 +27,7 @@ def _chosen(
         return (
             result,
             xr.DataArray("ok"),
-            str(result.attrs.get("long_name") or literal(str(result.name or ""))),
+            literal(str(result.attrs.get("long_name") or result.name or "")),
         )
     record, names = provenance(result), [str(name) for name in result.data_vars]
     own = [name for name in names if name not in ("status", "reason")]
@@ -73,7 +73,7 @@ def _draw_map(ax: Axes, values: xr.DataArray, status: xr.DataArray, text: str) -
     if len(shown) and is_number and not set(np.unique(shown)) <= {0, 1}:
         # A few extreme cells, as beside a singular line, must not take all the colours.
         low, high = np.quantile(shown, [0.005, 0.995], method="nearest")
-        is_wide = spans_decades(shown, 0) and high > 30 * low
+        is_wide = spans_decades(shown, 0) and high > max(30 * low, 5 * np.median(shown))
         ends = ["neither", "min", "max", "both"][
             int(shown.min() < low / 2 and is_wide) + 2 * int(shown.max() > high + (high - low) / 2)
         ]
@@ -91,11 +91,11 @@ def _draw_map(ax: Axes, values: xr.DataArray, status: xr.DataArray, text: str) -
         ax.figure.colorbar(mesh, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label=text, extend=ends)
     elif len(shown):
         kinds = np.unique(shown)
-        colours = (
-            COLOURS[: len(kinds)]
-            if len(kinds) <= len(COLOURS)
-            else colormaps["viridis"].resampled(len(kinds))(range(len(kinds)))
-        )
+        colours: Any = COLOURS[: len(kinds)]
+        if cells.dtype.kind in "biuf":
+            colours = [COLOURS[0] if kind else "0.88" for kind in kinds]
+        elif len(kinds) > len(COLOURS):
+            colours = colormaps["viridis"].resampled(len(kinds))(range(len(kinds)))
         places = np.ma.masked_where(
             is_lacking, np.searchsorted(kinds, np.where(is_lacking, kinds[0], cells))
         )
@@ -127,8 +127,10 @@ def _draw_map(ax: Axes, values: xr.DataArray, status: xr.DataArray, text: str) -
         xlabel=parameter_label(across),
         ylabel=parameter_label(up),
     )
-    if np.array_equal(edges[0], edges[1]):
+    if np.allclose(edges[0][[0, -1]], edges[1][[0, -1]], atol=0):
         ax.set_box_aspect(1)
+        if ax.get_xscale() == "linear" and values[across].dtype.kind == "f":
+            ax.locator_params(nbins=5)
     finish(ax, is_picture=True)
 
 
@@ -145,10 +147,9 @@ def _draw_lines(ax: Axes, values: xr.DataArray, status: xr.DataArray, label: str
         sum(bool(line.get_gid()) for line in ax.lines),
     )
     for number, (row, own) in enumerate(rows):
-        name = str(values.dims[0])
-        words = [literal(label or "")] + [
-            setting(parameter_symbol(name), _plain(row[name].item()))
-        ] * (values.ndim > 1)
+        name, words = str(values.dims[0]), [literal(label or "")]
+        if values.ndim > 1:
+            words.append(setting(parameter_symbol(name), _plain(row[name].item())))
         is_many, troubles = len(rows) > len(COLOURS), sorted(set(own.values) - {"ok"})
         colour = (
             colormaps["viridis"](0.9 * number / len(rows))
@@ -227,7 +228,7 @@ def draw_grid(
     values = values.sortby(numeric)
     status = status.reindex({name: values[name] for name in numeric if name in status.dims})
     if len(names) == 2 and hue is None:
-        _draw_map(ax, values, status, text)
+        _draw_map(ax, values, status, literal(label) if label else text)
         return
     _draw_lines(ax, values.transpose(*[hue] * bool(hue), ...), status, label)
     along = next(name for name in map(str, reversed(values.dims)) if name != hue)

@@ -96,8 +96,11 @@ def problem_names(problems: list[dict[str, Any]]) -> list[str]:
     differing = [key for key in shared if any(other[key] != flat[0][key] for other in flat)]
     if {("rule", "name"), ("descent", "descent")} & set(differing):
         return [title(problem).partition(",")[0] for problem in problems]
-    names = {
-        (table, key): f"{table}.{key}" if table in ("teacher", "student") else key
-        for table, key in differing[:2]
-    }
+    names = {(table, key): _short_name(table, key) for table, key in differing[:2]}
     return [", ".join(setting(name, own[key]) for key, name in names.items()) for own in flat]
+
+
+def _short_name(table: str, key: str) -> str:
+    name = key if table == key else f"{table}.{key}"
+    is_ambiguous = table in ("teacher", "student") and name not in _PARAMETERS
+    return name if is_ambiguous else parameter_symbol(name)

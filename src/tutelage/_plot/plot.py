@@ -7,9 +7,9 @@ from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
 from tutelage._plot.branches import draw_bifurcations
 from tutelage._plot.curves import draw_curves
+from tutelage._plot.figures import panels
 from tutelage._plot.grids import draw_grid
 from tutelage._plot.planes import draw_metric, draw_portrait
-from tutelage._plot.style import PANEL_SIZE
 
 _PLANES = {"portrait": draw_portrait, "basins": draw_portrait, "metric_field": draw_metric}
 _OVER_TIME = ("solve", "simulate", "drift", "compare")
@@ -40,7 +40,7 @@ def plot(
         variable: By default the error, or the main variable of a swept job. "Q" and "R" give a
             curve for each entry, and a bifurcation diagram takes a coordinate such as "norm_1".
         ax: The axes to draw on. The default is a new figure.
-        label: Text to put before these results' legend entries.
+        label: Text to put before these results' legend entries, or a map's name for its values.
         hue: A sweep's parameter for each value of which to draw a curve, in place of a map.
     """
     if not results:
@@ -58,10 +58,7 @@ def plot(
         raise InputError(
             f"Results of {' and '.join(sorted(set(jobs)))} do not share axes; plot each alone."
         )
-    if ax is None:
-        from matplotlib import pyplot  # Chooses a display, which the command line never needs.
-
-        ax = pyplot.subplots(figsize=PANEL_SIZE, layout="constrained")[1]
+    ax = ax or panels()[1][0]
     datasets = [result for result in results if isinstance(result, xr.Dataset)]
     if jobs[0] in _OVER_TIME:
         draw_curves(ax, datasets, variable or "error", label)

@@ -1,6 +1,7 @@
 """The look that all pictures share. Nothing here changes Matplotlib's global settings."""
 
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +13,8 @@ from matplotlib.transforms import offset_copy
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _HATCHES = ["////", "xxxx", "....", "||||", "----"]
 PANEL_SIZE = (5.6, 3.9)  # inches, about the text width of a paper
+_pictures: WeakSet[Axes] = WeakSet()
+_crowded: WeakSet[Axes] = WeakSet()
 
 
 def literal(text: str) -> str:
@@ -20,8 +23,15 @@ def literal(text: str) -> str:
     return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
-def finish(ax: Axes, is_picture: bool = False) -> None:
-    """Quiet axes, with a legend if anything is labelled. A picture has its legend below it."""
+def finish(ax: Axes, is_picture: bool = False, is_crowded: bool = False) -> None:
+    """Quiet axes, with a legend if anything is labelled. It goes below if there is no room inside.
+
+    Axes keep their kind for later calls.
+    """
+    if is_picture := is_picture or ax in _pictures:
+        _pictures.add(ax)
+    if is_crowded := is_crowded or is_picture or ax in _crowded:
+        _crowded.add(ax)
     low, high = ax.get_ylim()
     if ax.get_yscale() == "log" and 1e-4 < low < high < min(300 * low, 1e4):
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -33,12 +43,12 @@ def finish(ax: Axes, is_picture: bool = False) -> None:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(which="major", color="0.92", linewidth=0.6)
         ax.set_axisbelow(True)
-    if entries and is_picture:
-        below = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-32, units="points")
+    if entries and is_crowded:
+        below = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-36, units="points")
         style |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         ax.legend(ncols=min(entries, 3), columnspacing=1, handlelength=1.5, **style)
     elif entries:
-        ax.legend(ncols=1 + (entries > 6), loc="best", **style)
+        ax.legend(ncols=1 + (entries > 7), loc="best", **style)
 
 
 def cell_edges(centres: np.ndarray, is_logarithmic: bool = False) -> np.ndarray:

@@ -17,7 +17,7 @@ from tutelage._sweep.executors import Workers
 from tutelage._sweep.identity import is_users
 from tutelage._sweep.plan import Plan
 
-_BLOCK_SECONDS = 0.25
+_BLOCK_SECONDS = 0.5
 _LARGEST_BLOCK = 2048
 
 

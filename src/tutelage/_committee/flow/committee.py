@@ -39,6 +39,9 @@ class CommitteeFlow(Flow):
         # The error of a jumping output grows with the angle, and any other with its square.
         jumps = problem.student.is_hard or problem.student.activation == "sign"
         self.resolution = problem.error_scale * (1e-10 if self.is_exact and not jumps else 1e-5)
+        if not (teacher := problem.teacher).is_hard:  # A faint teacher makes all errors small.
+            fields = 1 if teacher.activation == "sign" else min(1, self.scaled.teacher.T.max())
+            self.resolution *= min(1, float(fields * teacher.readout @ teacher.readout)) or 1
 
     def replicas(self) -> list[Flow]:
         methods = self.scaled.method.replicas or [self.scaled.method]
@@ -123,15 +126,28 @@ class CommitteeFlow(Flow):
                 if backward:  # which can lead to overlaps that no weights have
                     return bool(self._split(state)[0].P.diagonal(0, 1, 2).min() < 0)
                 is_learnt = self.errors(state, cells[:1])[0] < self.resolution / 2
-                return bool(is_learnt) or self._stands_still(passed, times)
+                return (
+                    bool(is_learnt) or self._is_aligned(state) or self._stands_still(passed, times)
+                )
 
             path = follow(equation, times, has_ended=has_ended)
             row[: len(path.states)] = path.states[:, places]
-            if isinstance(path.obstacle, Divergence):
+            is_lost = path.obstacle and self._has_soared(row[: len(path.states)])
+            if is_lost or isinstance(path.obstacle, Divergence):
                 row[len(path.states) :] = np.inf
             elif path.obstacle and self._has_rested(row, times, len(path.states)):
                 row[len(path.states) :] = row[len(path.states) - 1]
         return states
+
+    def _is_aligned(self, state: Floats) -> bool:
+        """Whether all units are infinite and along the teacher's, so that only rounding is left."""
+        logs, along, *_ = self._shape(state)
+        return bool(logs.min() > 2 * SATURATED and np.abs(along).max(axis=2).min() > 1 - 1e-15)
+
+    def _has_soared(self, states: Floats) -> bool:
+        """Whether the error is exploding, which can defeat the stepper long before it overflows."""
+        errors = self.errors(states, np.zeros(len(states), int)) if len(states) > 2 else [0, 0]
+        return bool(errors[-1] > 1e6 * errors[0] and errors[-1] > 10 * errors[-2])
 
     def _stands_still(self, passed: list[Floats], times: Floats) -> bool:
         """Whether a path has not moved for four decades. On a kink, going on would be a crawl."""
@@ -232,7 +248,7 @@ class CommitteeFlow(Flow):
         path = path[np.isfinite(path).all(axis=1)]
         has_moved = np.abs(np.diff(self.signature(path), axis=0, prepend=np.inf)).max(axis=1) > 1e-2
         state, logs = self._split(path[has_moved])
-        is_infinite = logs > SATURATED / 2
+        is_infinite = (logs > SATURATED / 2) & self.scaled.can_grow
         largest = logs.max(axis=1, keepdims=True)
         points = self.scaled.entries(
             *self.scaled.sized(state, np.exp(logs - is_infinite * largest))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tutelage._committee.activations import ACTIVATIONS
 from tutelage._committee.flow.scaled import INFINITE, Scaled
 from tutelage._committee.theory.averages import State
 from tutelage._committee.theory.coordinates import Coordinates
@@ -102,6 +103,16 @@ class Overlap(Region):
         sizes = scaled.entries(of_U, across[:, :, None] * across[:, None], of_v)
         return sizes[:, :, None] * self._moves
 
+    @cached_property
+    def _largest_square(self) -> float:
+        scaled, student = self.scaled, self.scaled.problem.student
+        saturates = student.is_hard or ACTIVATIONS[student.activation].sigmoids
+        if scaled.can_grow:  # Larger units are another region's.
+            return 1e14
+        # Where the steps vanish with growing norm, any large unit would look as if it stood still.
+        can_freeze = saturates and not scaled.problem.rule.weight_decay
+        return 1e5 * max(1, scaled.teacher.T.max()) if can_freeze else 1e30
+
     def nearest(self, points: Floats) -> Floats:
         scaled = self.scaled
         U, P, v = scaled.views(self._symmetric(np.nan_to_num(points)))
@@ -118,10 +129,8 @@ class Overlap(Region):
             state = scaled.sized(state, np.where(self.infinite, mean**-0.5, 1))
             squares = scaled.squares(state)
         least = np.where(self.infinite, 1e-4, _LEAST_NORM**2 * (not self.least_square))
-        # Where the steps vanish with growing norm, any large unit would look as if it stood still.
-        most = 1e14 if scaled.can_grow else 1e5 * max(1, scaled.teacher.T.max())
-        is_inside = ((least <= squares) & (squares < most)).all(axis=1)
-        is_inside &= np.abs(points).max(axis=1) < 1e14
+        is_inside = ((least <= squares) & (squares < self._largest_square)).all(axis=1)
+        is_inside &= np.abs(points).max(axis=1) < max(1e14, self._largest_square)
         return np.where(is_inside[:, None], self._symmetric(scaled.entries(*state)), np.nan)
 
     def states(self, points: Floats, inside: bool = False) -> Floats:

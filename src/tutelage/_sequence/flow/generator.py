@@ -89,7 +89,8 @@ class GeneratorFlow(Flow):
         return np.sort(np.unique(self.spins, axis=0, return_index=True)[1])
 
     def signature(self, states: Floats) -> Floats:
-        return np.tanh(states[:, self._distinct])
+        # x = tanh βh itself would not tell a cold teacher's saddle from the corner beside it.
+        return np.tanh(states[:, self._distinct] / 6)
 
     @property
     def coordinates(self) -> np.ndarray:
@@ -98,9 +99,8 @@ class GeneratorFlow(Flow):
         return np.array(["x_plus", "x_minus"] if names == ["x_++", "x_+-"] else names)
 
     def describe(self, states: Floats) -> tuple[Variables, dict[str, np.ndarray]]:
-        return {"state": (("coordinate",), self.signature(states))}, {
-            "coordinate": self.coordinates
-        }
+        x = np.tanh(states[:, self._distinct])
+        return {"state": (("coordinate",), x)}, {"coordinate": self.coordinates}
 
     def region(self, key: Hashable) -> Region:
         return Face(self, key) if isinstance(key, tuple) else Sphere(self)
@@ -113,21 +113,26 @@ class GeneratorFlow(Flow):
             yield from all_faces(self.chain, self.order, self.order > MOST_LISTED_ORDER)
         if self.order > MOST_LISTED_ORDER:
             weights = generator.standard_normal((16 * effort, self.order)) / np.sqrt(self.order)
-            starts = np.vstack([self.start(), weights @ self.spins.T + self.offset])
-            quick = GeneratorFlow(
-                [self.problem.replace({"descent": "natural", "learning_rate": 1})]
-            )
-            ends = quick.travel(starts, np.zeros(len(starts), int), np.array([1e7]))[:, 0]
-            ends = ends[~np.isnan(ends).any(axis=1)]
+            ends = self._descended(weights @ self.spins.T + self.offset, "natural", 1e7)
             yield from map(
                 tuple, (np.sign(ends) * (np.abs(ends) > 3 * LARGEST_FIELD)).astype(int).tolist()
             )
+
+    def _descended(self, starts: Floats, descent: str, time: float) -> Floats:
+        """Where some states and the problem's own start are after a while."""
+        starts = np.vstack([self.start(), starts])
+        flow = GeneratorFlow([self.problem.replace({"descent": descent, "learning_rate": 1})])
+        ends = flow.travel(starts, np.zeros(len(starts), int), np.array([time]))[:, 0]
+        return ends[~np.isnan(ends).any(axis=1)]
 
     def searches(self, effort: int) -> Iterator[tuple[Hashable, Floats]]:
         generator = np.random.default_rng(0)
         if self.problem.spherical:
             points = generator.standard_normal((16 * effort * self.order, self.order))
-            yield "sphere", Sphere(self).nearest(points)
+            points = (sphere := Sphere(self)).nearest(points)
+            # A cold generator's minima are too narrow for Newton's method to find from afar.
+            ends = self._descended(sphere.states(points[: 8 * effort]), self.problem.descent, 1e9)
+            yield "sphere", sphere.nearest(np.vstack([points, (ends - self.offset) @ self.spins]))
             return
         for signs in dict.fromkeys(self._faces(effort, generator)):
             size = Face(self, signs).fields.shape[1]

@@ -1,0 +1,3 @@
+"""Past where the two works stopped"""
+
+MODULES = ("generators", "committees")
