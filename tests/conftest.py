@@ -1,7 +1,12 @@
-import matplotlib
+import gc
+import os
+
 from hypothesis import HealthCheck, settings
 
-matplotlib.use("Agg")
+os.environ["MPLBACKEND"] = "agg"
+# The test processes already fill the cores, and compilation makes millions of lasting objects.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+gc.set_threshold(200_000)
 settings.register_profile(
     "seeded",
     derandomize=True,

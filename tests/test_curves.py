@@ -89,13 +89,12 @@ def test_a_fit_that_does_not_fit_says_so(values):
     assert "no law fits" in tl.summary(fit)
 
 
-def test_one_run_is_fitted_as_noisy():
-    runs = tl.simulate(perceptron(tl.rules.Hebb()), until=1e3, size=100, runs=12, rng=0)
-    fits = xr.concat([tl.fit_decay(runs.sel(run=[run])) for run in range(12)], "run")
-    fitted = fits.sel(run=fits.law != "none")
-    assert fitted.sizes["run"] > 6
-    assert (fitted.limit >= 0).all()
-    assert fitted.exponent.median() == pytest.approx(0.5, abs=5 / math.sqrt(2 * 100) / 3.5)
+def test_one_run_needs_its_law_and_limit():
+    run = tl.simulate(perceptron(tl.rules.Hebb()), until=1e3, size=100, rng=0)
+    with pytest.raises(tl.InputError, match="several runs"):
+        tl.fit_decay(run)
+    fit = tl.fit_decay(run, law="power", limit=0)
+    assert fit.exponent == pytest.approx(0.5, abs=5 / math.sqrt(2 * 100) / 3.5)
 
 
 @pytest.mark.parametrize("times", [np.geomspace(1, 1e4, 500), np.linspace(0, 270, 541)])

@@ -23,13 +23,14 @@ if TYPE_CHECKING:
         FlowError,
         InputError,
         RuleError,
+        SeriesWarning,
         SweepWarning,
         Undecided,
     )
     from tutelage._core.result import provenance
-    from tutelage._core.storage import load, save
     from tutelage._core.version import __version__
     from tutelage._experiment.run import run_experiment
+    from tutelage._files import load, save
     from tutelage._gallery.catalogue import gallery
     from tutelage._gallery.run import run_gallery
     from tutelage._jobs import drift, simulate, solve
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
     from tutelage._sequence.geometry import geometry
     from tutelage._sequence.metric_field import metric_field
     from tutelage._sequence.problem import SequenceProblem
+    from tutelage._series.files.read import read_series
+    from tutelage._series.model import SeriesModel
     from tutelage._summary import summary
     from tutelage._sweep.sweep import sweep
 
@@ -68,11 +71,14 @@ _HOMES = {
         "FlowError",
         "InputError",
         "RuleError",
+        "SeriesWarning",
         "SweepWarning",
         "Undecided",
     ],
     "_core.result": ["provenance"],
-    "_core.storage": ["load", "save"],
+    "_files": ["load", "save"],
+    "_series.files.read": ["read_series"],
+    "_series.model": ["SeriesModel"],
     "_core.version": ["__version__"],
     "_experiment.run": ["run_experiment"],
     "_jobs": ["drift", "simulate", "solve"],
@@ -98,6 +104,8 @@ __all__ = [
     "RandomStart",
     "RuleError",
     "SequenceProblem",
+    "SeriesModel",
+    "SeriesWarning",
     "SweepWarning",
     "Undecided",
     "Unit",
@@ -120,6 +128,7 @@ __all__ = [
     "plot",
     "portrait",
     "provenance",
+    "read_series",
     "rerun",
     "rule",
     "rules",

@@ -179,7 +179,8 @@ def fit_decay(
     Returns:
         `law`, `limit`, `amplitude` (A), `exponent` (a), `time_constant` (τ or T), `window_start`,
         `window_end` and `quality`, which is the ratio of the least to the greatest rate of decay in
-        the window's thirds. Below 0.9, or 0.7 for runs, the law is "none" and its numbers are NaN.
+        the window's thirds. Below 0.9 the law is "none" and its numbers are NaN. For runs with a
+        limit that is 0 or given, 0.7 is enough.
     """
     options, curves = _Options(limit, window, law), curves_of(result, variable)
     low, high = options.window or (0, np.inf)
@@ -189,6 +190,11 @@ def fit_decay(
     is_noisy = curves.sizes.get("run", 1) > 1 or "examples" in getattr(result, "variables", ())
     if curves.sizes.get("run", 1) > 1:
         noise = curves[..., -1].std("run", ddof=1).values / math.sqrt(curves.sizes["run"])
+    elif is_noisy and (options.law is None or options.limit is None):
+        raise InputError(
+            "One run wanders too slowly for its law to be told from chance; simulate several runs, "
+            "or give both law= and limit=."
+        )
     elif is_noisy and curves.sizes["time"] > 3:  # One run shows its noise only by its roughness.
         noise = np.diff(curves.values[..., -12:], 2).std(axis=-1)
     curves = curves.mean("run", skipna=False) if "run" in curves.dims else curves
@@ -208,6 +214,8 @@ def fit_decay(
     qualities[:, [options.law not in (None, name) for name in _LAWS]] = -1
     if curves.name == "error":  # which cannot end below 0
         qualities[fits[..., _LIMIT] < -4 * floors[:, None, None]] = 0
+    if options.limit is None:  # Noise alone can make any bend look like a limit.
+        qualities[..., 1] *= (qualities[..., 1] >= _LEAST_QUALITY) | (not is_noisy)
     # A free limit has one number more with which to look straight, so it must be far better than 0.
     is_fair = 1 - qualities <= (
         1 - least if is_noisy else np.minimum(0.03, 300 * (1 - qualities[..., -1:]) + 1e-5)

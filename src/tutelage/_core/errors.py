@@ -16,6 +16,14 @@ class RuleError(InputError):
     """A user's rule cannot be compiled, raised an exception, or returned NaN."""
 
 
+class NotFitted(InputError, AttributeError):
+    """A model was used before `fit`. It is an AttributeError too, as in scikit-learn."""
+
+
+class SeriesWarning(UserWarning):
+    """A series' dates descend or skip, so its values were reordered or taken as having gaps."""
+
+
 class FlowError(RuntimeError):
     """The theory could not be followed to the last time.
 

@@ -16,7 +16,8 @@ FORMAT_VERSION = 1
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
+    """Those of this package and of the libraries that its numbers depend on."""
     libraries = {library.__name__: library.__version__ for library in (np, scipy, numba, xr)}
     return {"tutelage": __version__, **libraries}
 
@@ -27,7 +28,7 @@ def attributes(job: str, problem: Any, arguments: dict[str, Any], method: str) -
         "job": job,
         "problem": problem.to_dict(),
         "arguments": arguments,
-        "versions": _versions(),
+        "versions": versions(),
     }
     return {"format_version": FORMAT_VERSION, "method": method, "provenance": json.dumps(record)}
 

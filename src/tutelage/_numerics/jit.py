@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Never "nnan" or "ninf": divergence is detected by comparisons that must see NaN and infinity.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
-_COMPILED_LAYERS = ("_numerics", "_core", "_committee", "_sequence", "_analysis")
+_SHARED_LAYERS = ("_numerics", "_core", "_committee", "_sequence")
 
 
 def digest(text: str | bytes) -> str:
@@ -22,20 +22,25 @@ def digest(text: str | bytes) -> str:
 
 
 @cache
-def _source_digest() -> str:
-    package = Path(__file__).parent.parent
-    paths = sorted(path for layer in _COMPILED_LAYERS for path in (package / layer).rglob("*.py"))
-    return digest(b"".join(path.read_bytes() for path in paths))
+def _source_digest(module: str) -> str:
+    """A hash of all code that a module's functions can call: its own layer's, and the shared."""
+    package, own = (
+        Path(__file__).parent.parent,
+        module.split(".")[1:2] * module.startswith("tutelage._"),
+    )
+    paths = {path for layer in (*_SHARED_LAYERS, *own) for path in (package / layer).rglob("*.py")}
+    return digest(b"".join(path.read_bytes() for path in sorted(paths)))
 
 
 def named(function: Function, variant: str = "") -> Function:
-    """Rename a function after the compiled layers' source and its own variant.
+    """Rename a function after the source that it may call and its own variant.
 
     Numba names cache files and linker symbols after the function, and checks only the function's
     own file for changes. So an edit to a callee elsewhere would go unseen, and two closures of one
     definition would share a name.
     """
-    function.__qualname__ = f"{function.__name__}_{digest(_source_digest() + variant)}"
+    source = _source_digest(".".join(str(function.__module__).split(".")[:2]))
+    function.__qualname__ = f"{function.__name__}_{digest(source + variant)}"
     return function
 
 

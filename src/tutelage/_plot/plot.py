@@ -10,14 +10,22 @@ from tutelage._plot.curves import draw_curves
 from tutelage._plot.figures import panels
 from tutelage._plot.grids import draw_grid
 from tutelage._plot.planes import draw_metric, draw_portrait
+from tutelage._plot.series import draw_statistics, draw_weights
+from tutelage._series.model import SeriesModel
 
 _PLANES = {"portrait": draw_portrait, "basins": draw_portrait, "metric_field": draw_metric}
 _OVER_TIME = ("solve", "simulate", "drift", "compare")
 _WITHOUT_PICTURE = {"fixed_points": "portrait", "fate": "basins", "threshold": "bifurcations"}
 
 
+def _job_of(result: xr.Dataset | xr.DataArray | SeriesModel) -> str:
+    if isinstance(result, SeriesModel):
+        return "SeriesModel"
+    return "sweep" if isinstance(result, xr.DataArray) else provenance(result)["job"]
+
+
 def plot(
-    *results: xr.Dataset | xr.DataArray,
+    *results: xr.Dataset | xr.DataArray | SeriesModel,
     variable: str | None = None,
     ax: Axes | None = None,
     label: str | None = None,
@@ -32,6 +40,7 @@ def plot(
       only.
     - `portrait`, `basins` and `metric_field`: the plane.
     - `bifurcations`: each branch against the parameter, solid where it is stable.
+    - A `SeriesModel`: its weights. Its `compare`: the "autocorrelation" or the "run_lengths".
     - `sweep`, or any array made from one: a map for two parameters, and curves for one. A cell
       without a result is hatched. A map shows the last time and the mean of any runs.
 
@@ -49,7 +58,7 @@ def plot(
         raise InputError(
             "plot takes one string as label and one Axes as ax; call it once for each."
         )
-    jobs = ["sweep" if isinstance(x, xr.DataArray) else provenance(x)["job"] for x in results]
+    jobs = list(map(_job_of, results))
     if jobs[0] in _WITHOUT_PICTURE:
         raise InputError(
             f"A result of {jobs[0]} has no picture; plot tl.{_WITHOUT_PICTURE[jobs[0]]}(...)."
@@ -64,7 +73,11 @@ def plot(
         draw_curves(ax, datasets, variable or "error", label)
         return ax
     for job, result in zip(jobs, results, strict=True):
-        if isinstance(result, xr.Dataset) and job in _PLANES:
+        if isinstance(result, SeriesModel):
+            draw_weights(ax, result)
+        elif isinstance(result, xr.Dataset) and job == "series_statistics":
+            draw_statistics(ax, result, variable)
+        elif isinstance(result, xr.Dataset) and job in _PLANES:
             _PLANES[job](ax, result)
         elif isinstance(result, xr.Dataset) and job == "bifurcations":
             draw_bifurcations(ax, result, variable or "error")

@@ -1,0 +1,1 @@
+"""A bit generator fitted to a user's own binary series."""

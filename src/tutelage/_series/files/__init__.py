@@ -1,0 +1,1 @@
+"""Series in the files that people really have."""

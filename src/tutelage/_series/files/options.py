@@ -1,0 +1,44 @@
+"""The options that settle what a file leaves open."""
+
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from tutelage._core.description import Description, Real, description, one_of
+from tutelage._series.labels import meaning
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def _separator(value: Any) -> str:
+    character = _SEPARATORS.get(str(value).lower(), value)
+    if not isinstance(character, str) or len(character.encode()) != 1 or character in '"\r\n\0':
+        raise ValueError('should be one character, or "tab" or "space"')
+    return character
+
+
+def _mark(value: Any) -> str:
+    if value not in (".", ","):
+        raise ValueError('should be "." or ","')
+    return str(value)
+
+
+def _words(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
+
+
+@description
+class Reading(Description):
+    """The arguments of `read_series`."""
+
+    column: str | None = None
+    above: Real | None = None
+    missing: Annotated[tuple[str, ...], PlainValidator(_words)] = ()
+    blank_lines: Annotated[str, one_of("missing", "skip")] | None = None
+    ignore_dates: bool = False
+    separator: Annotated[str, PlainValidator(_separator)] | None = None
+    decimal: Annotated[str, PlainValidator(_mark)] | None = None
+
+    def is_missing(self, cell: str) -> bool:
+        """Whether a cell stands for no value."""
+        return meaning(cell) in (None, *map(meaning, self.missing))

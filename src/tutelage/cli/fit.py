@@ -1,0 +1,160 @@
+"""`tutelage fit`."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tutelage as tl
+from tutelage.cli.exits import fail
+
+_FILES = ("model.nc", "fit.png", "fit.pdf")
+
+
+def _row(heading: str, text: str) -> None:
+    typer.echo(f"{heading:<11} {text}")
+
+
+def _what_was_read(series: Any) -> str:
+    counts = [f"{count} × {label!r}" for label, count in series.value_counts(sort=False).items()]
+    return ", ".join(counts + [f"{series.isna().sum()} missing"] * series.hasnans)
+
+
+def _as_json(model: tl.SeriesModel, series: Any) -> str:
+    table = model.coefficients()
+    errors = [x if math.isfinite(x) else None for x in table.standard_error]
+    report: dict[str, Any] = {"order": model.order_, "samples": model.samples_, "bias": model.bias_}
+    report |= {"weights": model.weights_.tolist(), "standard_errors": errors[1:]}
+    report |= {"bias_standard_error": errors[0], "log_likelihood": model.log_likelihood_}
+    report |= {"labels": model.classes_.tolist(), "separable": model.separable_}
+    return json.dumps(
+        report | {"prior": model.prior_, "notes": series.attrs["notes"] + model.notes_}
+    )
+
+
+def _if_possible(heading: str, text: Callable[[], str]) -> None:
+    """The fit stands even where something that follows from it cannot be had."""
+    try:
+        _row(heading, text())
+    except tl.InputError as error:
+        _row(heading, f"not available. {error}")
+
+
+def _print_report(model: tl.SeriesModel, series: Any) -> None:
+    def held_out() -> str:
+        scores = model.holdout(series)
+        lines = [f"the last fifth, {scores.samples.iloc[0]} samples, after a fit to the rest"]
+        for name, accuracy, loss, _ in scores.itertuples():
+            lines.append(f"{'':<11} {name:<9} {accuracy:.1%} right, log loss {loss:.4f} bits")
+        return "\n".join(lines)
+
+    def forecast() -> str:
+        chances = ", ".join(f"{chance:.3f}" for chance in model.forecast(series, 5))
+        return f"the chance of +1 in the next five steps: {chances}"
+
+    typer.echo(model.summary())
+    _if_possible("Entropy", lambda: f"{model.entropy_rate():.4f} bits per step")
+    _if_possible("Forecast", forecast)
+    _if_possible("Held out", held_out)
+
+
+def _write(model: tl.SeriesModel, series: Any, folder: Path) -> None:
+    os.environ["MPLBACKEND"] = "agg"  # No figure is shown, so no display is needed.
+    model.save(folder / "model.nc")
+    try:
+        statistics, variables = model.compare(series), ["autocorrelation", "run_lengths"]
+    except tl.InputError as error:
+        typer.echo(f"Note: the figure has only the weights. {error}", err=True)
+        variables = []
+    figure, (first, *others) = tl.panels(1, 1 + len(variables))
+    tl.plot(model, ax=first)
+    for ax, variable in zip(others, variables, strict=True):
+        tl.plot(statistics, variable=variable, ax=ax)
+    tl.save_figure(figure, folder / "fit")
+
+
+def _require_free(folder: Path, model: tl.SeriesModel) -> None:
+    """Raise unless the folder's files are this same fit's, or it has none."""
+    if not any((folder / name).exists() for name in _FILES):
+        return
+    with suppress(tl.InputError):
+        if tl.SeriesModel.load(folder / "model.nc").summary() == model.summary():
+            return
+    raise tl.InputError(f"{folder} holds another fit; choose another --out, or add --overwrite.")
+
+
+def _option(text: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+Column = Annotated[str | None, _option("A header, or a number from 1.", "C")]
+Above = Annotated[float | None, _option("Numbers greater than X are +1, and the others -1.", "X")]
+Order = Annotated[str, _option("The number of lags. [default: auto]", "N|auto")]
+MaxOrder = Annotated[int | None, _option("The highest that auto tries. [default: up to 32]", "N")]
+Positive = Annotated[str | None, _option("Which is +1. [default: the greater or later]", "LABEL")]
+Missing = Annotated[list[str] | None, _option("One that means missing. May be repeated.", "VALUE")]
+Blank = Annotated[str | None, _option("What they are in a single column.", "missing|skip")]
+Separator = Annotated[str | None, _option("Between cells, if that is unclear.", "CHARACTER")]
+Decimal = Annotated[str | None, _option("Before decimals, if that is unclear.", "CHARACTER")]
+Out = Annotated[Path | None, _option("Write model.nc, fit.png and fit.pdf here.", "DIR")]
+
+
+def fit(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, one value a line, 0s and 1s, or .npy.")],
+    column: Column = None,
+    above: Above = None,
+    order: Order = "auto",
+    max_order: MaxOrder = None,
+    positive: Positive = None,
+    missing: Missing = None,
+    blank_lines: Blank = None,
+    ignore_dates: Annotated[
+        bool, typer.Option("--ignore-dates", help="Take the rows as consecutive steps.")
+    ] = False,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the fit as JSON.")] = False,
+    out: Out = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another fit.")] = False,
+) -> None:
+    """Fit a bit generator to a binary series of your own.
+
+    Prints what it read, the weights with their errors, and how well they predict. Where the file
+    can be read in several ways, it exits with status 2 and names the option that settles it.
+    """
+    layout: dict[str, Any] = {
+        "blank_lines": blank_lines,
+        "separator": separator,
+        "decimal": decimal,
+    }
+    try:
+        series = tl.read_series(
+            file, column, above=above, missing=missing or (), ignore_dates=ignore_dates, **layout
+        )
+        remarks = [("Read", f"{file}: {series.attrs['read']}"), ("", _what_was_read(series))]
+        for heading, text in remarks + [("Note", note) for note in series.attrs["notes"]]:
+            typer.echo(f"{heading:<11} {text}", err=as_json)
+        lags = int(order) if order.isdecimal() and len(order) < 20 else order
+        model = tl.SeriesModel(lags, max_order=max_order, positive=positive).fit(series)
+        if out and not overwrite:
+            _require_free(out, model)
+        if as_json:
+            typer.echo(_as_json(model, series))
+        else:
+            _print_report(model, series)
+        if out:
+            _write(model, series, out)
+            typer.echo(f"{'Written':<11} {out}: {', '.join(_FILES)}", err=as_json)
+    except tl.InputError as error:
+        fail(error, 2)
+    except MemoryError:
+        fail("The memory ran out; fit a part of the file.", 2)
+    except OSError as error:
+        fail(error, 1)
