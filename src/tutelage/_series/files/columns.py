@@ -67,10 +67,14 @@ def only_candidate(columns: list[Column], options: Reading) -> Column:
     likely, varying = (
         [own for own, x in zip(columns, verdicts, strict=True) if x[i]] for i in (0, 1)
     )
-    if len(found := likely or varying or columns) == 1:
+    if not (found := [own for own in likely or varying or columns if own.kind != "date"]):
+        raise InputError(
+            "The file has only dates or counters; fill in or name the series' --column."
+        )
+    if len(found) == 1:
         return found[0]
-    if not found:
-        raise InputError("The file has only dates or counters; name the series with --column.")
+    if len(found[0].places) == 1:
+        raise InputError("The file has only one row; give it a row for each step.")
     if likely:
         raise InputError(
             f"Several columns could be the series: {_listed(found)}; choose with --column."
