@@ -112,6 +112,21 @@ def test_dates_that_descend_or_skip_are_not_read_as_consecutive():
     np.testing.assert_allclose(chances, model.predict_proba(series)[series.notna()][::-1])
 
 
+def test_times_in_other_forms_are_seen_too():
+    days, expected = pd.date_range("2001", periods=len(BITS)), values(tl.SeriesModel(3).fit(BITS))
+    series = [pd.Series(BITS, index)[::-1] for index in (days.date, days.astype(str), days)]
+    for own in (*series, series[-1].to_xarray()):
+        with pytest.warns(tl.SeriesWarning, match="descend"):
+            assert values(tl.SeriesModel(3).fit(own)) == pytest.approx(expected)
+    trading = pd.Series(BITS, pd.bdate_range("2001", periods=len(BITS)))
+    assert values(tl.SeriesModel(3).fit(trading)) == pytest.approx(expected)
+
+
+def test_a_model_that_runs_away_from_rare_events_says_so():
+    with pytest.warns(tl.SeriesWarning, match="Left to itself"):
+        tl.SeriesModel(3).fit(np.isin(np.arange(5000), [100, 2000, 4000]))
+
+
 @pytest.mark.parametrize("weights", [[0.0], [0.4, 0, 0, 0, -0.3], [0.3, *[0] * 22, 0.3]])
 def test_auto_finds_the_order_on_shared_samples(weights):
     spins = tl.BitGenerator(weights, bias=0.1).generate(20_000, rng=0)
@@ -159,6 +174,7 @@ def test_jeffreys_prior_gives_the_posteriors_maximum(order, length):
     assert values(tl.SeriesModel(order).fit(spins)) == pytest.approx(best.x, abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::tutelage.SeriesWarning")
 @given(st.lists(st.booleans(), min_size=14, max_size=60), st.integers(1, 7))
 def test_any_short_series_gets_finite_weights_and_is_separable_only_if_it_is(bits, order):
     bits = [True, False, *bits]

@@ -59,6 +59,13 @@ PLAIN = {
     "beside numbers": table(RAIN, WORDS, ["home"] * len(UP), head="mm,wet,place\n"),
     "aligned": table(range(1, 121), WORDS, head="day   wet\n", separator="   "),
     "parts of dates": table(DAYS.year, DAYS.month, DAYS.day, BITS, head="Year,Month,Day,wet\n"),
+    "R": table([f'"{n}"' for n in range(1, 121)], WORDS[:], head='"wet"\n', separator=" "),
+    "savetxt": table([f"{bit:.18e}" for bit in 1.0 * UP]),
+    "list": str([int(bit) for bit in BITS]),
+    "letters": "".join(np.where(UP, "T", "H")),
+    "commented header": table(ISO, BITS, head="# Rain\n# day,wet\n") + "# end\n",
+    "two a day": table(np.repeat(ISO[:60], 2), ["06:00", "18:00"] * 60, BITS),
+    "hours": table(pd.date_range("2020", periods=120, freq="h").strftime("%Y%m%d%H"), BITS),
     "months": table(pd.date_range("2001", periods=120, freq="MS").strftime("%d/%m/%Y"), BITS),
 }
 for form in [
@@ -112,7 +119,8 @@ def test_what_is_missing_keeps_its_place(read):
     assert codes(read(table(with_hole(RAIN, ["-999.0"])), above=0, missing="-999")) == expected
     assert codes(read(table(with_hole(BITS, [""])), blank_lines="missing")) == expected
     assert codes(read(table(with_hole(BITS, ["", BITS[50]])), blank_lines="skip")) == UP.tolist()
-    for clock in (ISO, DAYS.strftime("%d/%m/%y"), range(1900, 2020)):
+    formats = ["%d/%m/%y", "%Y,%m,%d", "%Y,%j", "%d,%m,%Y", "x,%Y%m%d", "%y%m%d", "%d%b%Y"]
+    for clock in (ISO, *map(DAYS.strftime, formats), range(1900, 2020), np.arange(120) / 2):
         dates, bits = with_hole(clock, []), with_hole(BITS, [])
         series = read(table(dates[::-1], bits[::-1]))
         assert codes(series) == expected
@@ -120,7 +128,25 @@ def test_what_is_missing_keeps_its_place(read):
             1,
             1,
         ]
-        assert codes(read(table(dates, bits), ignore_dates=True)) == list(map(int, bits))
+        assert codes(read(table(dates[::-1], bits[::-1]), ignore_dates=True)) == list(
+            map(int, bits)
+        )
+
+
+def test_headers_and_footers_are_not_data(read):
+    other, numbers = RAIN[::-1], [f'"{n}"' for n in range(1, 121)]
+    for text, column in [
+        (table(numbers, other, RAIN, head='"sun" "rain"\n', separator=" "), "rain"),
+        (table(ISO, ["00:00"] * 120, RAIN, other, head="time rain sun\n", separator=" "), "rain"),
+        (table(other, other, RAIN, head="2019,2020,2021\n"), "2021"),
+        (table(ISO, RAIN, head="day,mm\n") + "Total,99\n\nSource: a gauge\n", None),
+        (table(RAIN, head="mm\n") + "End of data\n", None),
+    ]:
+        assert codes(read(text, column=column, above=0)) == UP.tolist()
+    assert codes(read(table(BITS, head="0\n"), header=True)) == UP.tolist()
+    assert codes(read(table(RAIN, head="mm\nT\n"), above=0, missing="T")) == [-1, *UP]
+    assert sum(codes(read(table(["yes", *["no"] * 900, "yes", "no"], head="answer\n")))) == 2
+    assert "--missing -999" in read(table(["-999", *RAIN]), above=0).attrs["notes"][0]
 
 
 def changed(cells, cell):
@@ -131,6 +157,9 @@ def changed(cells, cell):
     ("text", "options", "words"),
     [
         (table(changed(BITS, "")), {}, "Row 9 is blank.*--blank-lines"),
+        (table(changed(BITS, ""), changed(RAIN, ""), head="a,b\n"), {}, "Row 10 is blank"),
+        ("".join(changed(BITS, "O")) + "\n" + "".join(BITS), {}, "'O' in row 1"),
+        (table(ISO, RAIN, RAIN, head="day,a\n"), {"column": "a", "above": 0}, "no column 'a'"),
         ("0110\n\n0101\n", {}, "Row 2 is blank"),
         (table(BITS, WORDS, head="a,b\n"), {}, "'a', 'b'.*--column"),
         (table(changed(BITS, "2"), WORDS), {}, "Several columns"),

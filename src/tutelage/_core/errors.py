@@ -21,7 +21,7 @@ class NotFitted(InputError, AttributeError):
 
 
 class SeriesWarning(UserWarning):
-    """A series' dates descend or skip, so its values were reordered or taken as having gaps."""
+    """A series' dates descend or skip, or its fit behaves nothing like it."""
 
 
 class FlowError(RuntimeError):

@@ -43,7 +43,8 @@ class Item:
         lines, text = source.splitlines(), ""
         for node in sorted(needed, key=lambda node: node.lineno):
             own = "\n".join(lines[node.lineno - 1 : node.end_lineno])
-            text += ("\n\n" if isinstance(node, ast.FunctionDef) else "") + own + "\n"
+            gap = 2 if isinstance(node, ast.FunctionDef) else not lines[node.lineno - 2]
+            text += "\n" * gap * bool(text) + own + "\n"
         return (
             f'{text}\n\nif __name__ == "__main__":\n    print(finding := {self.function}())\n'
             f'    tl.save_figure(finding.figure, "{self.name}")\n'
@@ -80,7 +81,9 @@ def _items() -> tuple[Item, ...]:
                     own = re.sub(r"(?<=\d)_", ".", node.name).replace("_", "-")
                     caption = " ".join(caption.split())
                     items.append(Item(f"{group}-{own}", group, title, caption, module, node.name))
-    return tuple(items)
+    # Numbered figures stand in their own order, whichever of them share a module.
+    figures = iter(sorted((x for x in items if "figure" in x.name), key=lambda x: x.name))
+    return tuple(next(figures) if "figure" in item.name else item for item in items)
 
 
 def _spelling(name: str) -> str:

@@ -23,7 +23,7 @@ h2 { margin-top: 3rem; border-bottom: 2px solid #1b1b1b; font-size: 1.25rem }
 h3 { margin: 2.5rem 0 0 }
 a { color: #00598c }
 img { display: block; max-width: 100%; height: auto; margin: 1rem auto }
-nav ul { columns: 19rem; padding-left: 1.2rem }
+nav ul { columns: 17rem; column-gap: 2.5rem; padding-left: 1.2rem }
 .scroll, pre { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-size: .9rem; margin: .8rem 0 }
 th, td { text-align: left; vertical-align: top; padding: .3rem .6rem;

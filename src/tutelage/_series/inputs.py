@@ -1,16 +1,19 @@
 """One series or several, in any of the forms that users have them, as one array of spins."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._numerics.arrays import Integers
 from tutelage._sequence.generation import Bits
+from tutelage._series.files.cells import kind_of
 from tutelage._series.labels import Labels
 from tutelage._series.timeline import MOST_ORDER, Timeline, ticks_of, timeline_of
 
@@ -88,17 +91,39 @@ def _values(series: Any) -> Any:
     return values.ravel()
 
 
+def _time_index(series: Any) -> pd.Index | None:
+    """The index, if it holds times in any form."""
+    series = series.to_series() if isinstance(series, xr.DataArray) and series.ndim == 1 else series
+    if not isinstance(series, pd.Series) or not len(index := series.index):
+        return None
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        return index
+    if isinstance(index[0], datetime.date):
+        return pd.to_datetime(index, errors="coerce")
+    if not (isinstance(index[0], str) and kind_of(index[0]) == "date"):
+        return None
+    if (dates := pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)).hasnans:
+        raise InputError(
+            f"The index has dates such as {index[0]!r}, whose order is unclear; convert it with "
+            "pd.to_datetime, or pass series.to_numpy()."
+        )
+    return dates
+
+
 def _timeline(series: Any) -> Timeline | None:
-    index = series.index if isinstance(series, pd.Series) and len(series) else None
+    if (index := _time_index(series)) is None:
+        return None
     if isinstance(index, pd.PeriodIndex):
         ticks = np.where(index.isna(), np.nan, index.astype("int64"))
+    elif index.freq is not None:  # Business days, for one, follow each other by their own word.
+        ticks = np.arange(len(index)) * np.sign(index.freq.n)
     elif isinstance(index, pd.DatetimeIndex):
         ticks = ticks_of(index)
-    elif isinstance(index, pd.TimedeltaIndex):
-        ticks = index.total_seconds().to_numpy()
     else:
-        return None
-    return timeline_of(ticks, lambda place: str(index[place]), "pass series.to_numpy()")
+        ticks = index.total_seconds().to_numpy()
+    return timeline_of(
+        ticks, lambda place: str(index[place]), "pass series.sort_index().to_numpy()"
+    )
 
 
 def gather(data: Any, known: Sequence[Any] = (), positive: Any = None) -> Series:

@@ -122,6 +122,9 @@ class SeriesModel:
         self.covariance_, self.log_likelihood_ = fit.covariance, float(fit.log_likelihood)
         self.classes_, self.separable_ = record.classes(data.labels), fit.is_separable
         self.notes_ = data.notes + notes
+        if self.separable_ and (doubt := process.drift_from(data.spins, self.generator_)):
+            self.notes_.append(doubt)
+            warnings.warn(doubt, SeriesWarning, stacklevel=2)
         return self
 
     @property
@@ -247,7 +250,7 @@ class SeriesModel:
 
 
 def _gathered(series: Any, known: Any = (), positive: Any = None) -> Series:
-    data = gather(series, list(known), positive)
+    data = gather(series, np.asarray(known).tolist(), positive)
     for note in data.notes:
         warnings.warn(note, SeriesWarning, stacklevel=3)
     return data

@@ -68,6 +68,25 @@ def settled_bits(generator: BitGenerator, length: int, rng: object) -> Bits:
     return generator.generate(warm_up + length, rng)[warm_up:]
 
 
+def drift_from(spins: Bits, generator: BitGenerator) -> str | None:
+    """A remark if the generator, left to itself, is nothing like the data.
+
+    Jeffreys' prior puts a window that was seldom seen near ½. After rare events that can make a
+    model in which they feed on each other.
+    """
+    own, seen = (
+        np.count_nonzero(x > 0) / np.count_nonzero(x)
+        for x in (settled_bits(generator, 2**20, 0), spins)
+    )
+    if abs(own - seen) < 0.05 + min(seen, 1 - seen):
+        return None
+    return (
+        f"Left to itself, this model has +1 at {own:.1%} of the steps, and the data at {seen:.1%}. "
+        "Some windows are too rare for this order, so lower it before you trust surrogates or "
+        "long forecasts."
+    )
+
+
 def _stretches(generator: BitGenerator) -> Iterator[Bits]:
     for seed in range(_STRETCHES):
         yield np.append(np.zeros(MOST_ORDER, np.int8), settled_bits(generator, _STRETCH, seed))

@@ -12,6 +12,7 @@ from tutelage._numerics.arrays import Floats, Integers
 from tutelage._sequence.generation import Bits
 
 MOST_ORDER = 256  # No window and no lag reaches across so many missing values.
+DESCENDING = "The dates descend, so the values are taken from last to first."
 
 
 class Timeline(NamedTuple):
@@ -43,6 +44,11 @@ def ticks_of(dates: pd.DatetimeIndex) -> Floats:
     return (dates - dates[0]).total_seconds().to_numpy()
 
 
+def is_falling(ticks: Floats) -> bool:
+    """Whether most steps go back in time."""
+    return bool((np.diff(ticks) < 0).sum() > (np.diff(ticks) > 0).sum())
+
+
 def timeline_of(ticks: Floats, where: Callable[[Any], str], remedy: str) -> Timeline:
     """Put falling times in order, and make room for skipped steps. Raises on any other disorder.
 
@@ -55,8 +61,7 @@ def timeline_of(ticks: Floats, where: Callable[[Any], str], remedy: str) -> Time
     if len(ticks) < 2:
         return Timeline(np.arange(len(ticks)), [])
     steps = np.diff(ticks)
-    is_falling = (steps < 0).sum() > (steps > 0).sum()
-    steps = -steps if is_falling else steps
+    steps = -steps if (falls := is_falling(ticks)) else steps
     if (steps <= 0).any():
         first = int((steps <= 0).argmax())
         fault = "are out of order" if steps[first] else "repeat"
@@ -71,11 +76,11 @@ def timeline_of(ticks: Floats, where: Callable[[Any], str], remedy: str) -> Time
             f"{remedy}."
         )
     places = np.append(0, counts.round().clip(1, MOST_ORDER + 1).astype(int).cumsum())
-    notes = ["The dates descend, so the values are taken from last to first."] * int(is_falling)
+    notes = [DESCENDING] * falls
     if gaps := (counts > 1.5).sum():
         notes.append(
             f"The dates skip {'once' if gaps == 1 else f'{gaps} times'}, first at "
             f"{where((counts > 1.5).argmax() + 1)}. The skipped steps count as missing values. If "
             f"the values do follow each other, as trading days do, {remedy}."
         )
-    return Timeline(places[-1] - places if is_falling else places, notes)
+    return Timeline(places[-1] - places if falls else places, notes)

@@ -100,7 +100,7 @@ Order = Annotated[str, _option("The number of lags. [default: auto]", "N|auto")]
 MaxOrder = Annotated[int | None, _option("The highest that auto tries. [default: up to 32]", "N")]
 Positive = Annotated[str | None, _option("Which is +1. [default: the greater or later]", "LABEL")]
 Missing = Annotated[list[str] | None, _option("One that means missing. May be repeated.", "VALUE")]
-Blank = Annotated[str | None, _option("What they are in a single column.", "missing|skip")]
+Blank = Annotated[str | None, _option("What empty rows are, if unclear.", "missing|skip")]
 Separator = Annotated[str | None, _option("Between cells, if that is unclear.", "CHARACTER")]
 Decimal = Annotated[str | None, _option("Before decimals, if that is unclear.", "CHARACTER")]
 Out = Annotated[Path | None, _option("Write model.nc, fit.png and fit.pdf here.", "DIR")]
@@ -118,6 +118,9 @@ def fit(
     ignore_dates: Annotated[
         bool, typer.Option("--ignore-dates", help="Take the rows as consecutive steps.")
     ] = False,
+    header: Annotated[
+        bool, typer.Option("--header", help="The first row that looks like data is the header.")
+    ] = False,
     separator: Separator = None,
     decimal: Decimal = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the fit as JSON.")] = False,
@@ -133,6 +136,7 @@ def fit(
         "blank_lines": blank_lines,
         "separator": separator,
         "decimal": decimal,
+        "header": header,
     }
     try:
         series = tl.read_series(
@@ -156,5 +160,7 @@ def fit(
         fail(error, 2)
     except MemoryError:
         fail("The memory ran out; fit a part of the file.", 2)
+    except BrokenPipeError:  # The reader has had enough, and Typer ends quietly.
+        raise
     except OSError as error:
         fail(error, 1)

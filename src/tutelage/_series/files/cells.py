@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,17 @@ _NUMBER = re.compile(
 )
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _DATE = re.compile(
-    r"\d+\W+\w+\W+\d+|\d{4}\W*[a-z]|[^\W\d]\W+\d{4}|\d{4}[-/]\d|\d[-/]\d{4}|\d:\d\d|[a-z]{3}\W+\d\d?\b|\d\W+[a-z]{3}"
+    r"\d+[\W_]+\w+[\W_]+\d+"  # three parts
+    r"|\d{4}\W*[a-z]|[^\W\d]\W+\d{4}|\d{4}[-/]\d|\d[-/]\d{4}"  # a year, and one more
+    r"|[a-z]{3}\W+\d\d?\b|\d\W*[a-z]{3}(\d|\W|$)|^\d\d?(/\d\d?|\.\d\d?\.)$"  # a day and a month
+    r"|\d:\d\d|\d{4}\D\d\d?\D\d"
 )
+_UNGUESSED_FORMATS = {
+    r"\d\d?[a-z]{3}\d{4}": "%d%b%Y",
+    r"[a-z]{3}-\d\d": "%b-%y",
+    r"\d{4}-\d{3}": "%Y-%j",
+    r"\d{4}_\d\d_\d\d": "%Y_%m_%d",
+}
 TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", re.IGNORECASE)
 
 
@@ -69,21 +79,27 @@ def numbers_of(cells: pd.Index, decimal: str) -> Floats:
     return values
 
 
+def _formats(cell: str) -> list[str]:
+    """The formats that a cell may have, the month first where that is open."""
+    if match := re.fullmatch(r"\d\d?(\W)\d\d?\1\d\d", cell):
+        return [match[1].join(f"%{part}" for part in order) for order in ("mdy", "dmy", "ymd")]
+    formats = [x for shape, x in _UNGUESSED_FORMATS.items() if re.fullmatch(shape, cell.lower())]
+    formats += [guess_datetime_format(cell, dayfirst=is_first) for is_first in (False, True)]
+    return [form for form in dict.fromkeys(formats) if form and not re.match(r"%Y\W*%d", form)]
+
+
 def date_readings(cells: pd.Index) -> Iterator[pd.DatetimeIndex]:
     """The dates under each order of day, month and year that may fit, or else NaT."""
-    first = next((cell for cell in cells if kind_of(cell) != "missing"), "")
-    cells = cells.str.replace(r"^[^\W\d]+day,? ", "", regex=True) if "day" in first else cells
+    parse = partial(pd.to_datetime, errors="coerce", utc=True)
+    first, has_fitted = next((cell for cell in cells if kind_of(cell) != "missing"), ""), False
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns of the very ambiguity that is handled here.
-        formats = [guess_datetime_format(first, dayfirst=is_first) for is_first in (False, True)]
-        if match := re.fullmatch(r"\d\d?(\W)\d\d?\1\d\d", first):
-            formats = [match[1].join(f"%{x}" for x in order) for order in ("mdy", "dmy", "ymd")]
-        elif first.isdigit():
-            formats = ["%Y%m%d" if len(first) == 8 else "%Y%m"]
-        for form in dict.fromkeys(formats):
-            if form and not re.match(r"%Y\W*%d", form):
-                yield pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-        for is_first in (False, True):  # each cell by itself, which is slow
-            yield pd.to_datetime(
-                cells, format="mixed", dayfirst=is_first, errors="coerce", utc=True
-            )
+        for form in _formats(first):
+            dates = parse(cells, format=form).to_series(index=range(len(cells)))
+            if (is_odd := dates.isna().to_numpy()).mean() < 0.1:
+                is_first = bool(re.match("%d", form))
+                dates[is_odd] = parse(cells[is_odd], format="mixed", dayfirst=is_first)
+                has_fitted = True
+                yield pd.DatetimeIndex(dates)
+        for is_first in () if has_fitted else (False, True):  # each cell by itself, which is slow
+            yield parse(cells, format="mixed", dayfirst=is_first)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from tutelage._core.description import Description, Real, description, one_of
+from tutelage._core.errors import InputError
 from tutelage._series.labels import meaning
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -27,6 +28,14 @@ def _words(value: Any) -> tuple[str, ...]:
     return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
 
 
+def blank_line(line: int) -> InputError:
+    """The question that an empty row raises."""
+    return InputError(
+        f"Row {line} is blank, which could be a missing value or just space; say which with "
+        "--blank-lines missing or --blank-lines skip."
+    )
+
+
 @description
 class Reading(Description):
     """The arguments of `read_series`."""
@@ -36,6 +45,7 @@ class Reading(Description):
     missing: Annotated[tuple[str, ...], PlainValidator(_words)] = ()
     blank_lines: Annotated[str, one_of("missing", "skip")] | None = None
     ignore_dates: bool = False
+    header: bool = False
     separator: Annotated[str, PlainValidator(_separator)] | None = None
     decimal: Annotated[str, PlainValidator(_mark)] | None = None
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+import reprlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,30 +14,37 @@ from tutelage._core.limits import require_memory
 from tutelage._sequence.generation import Bits
 from tutelage._series.files import clocks, columns
 from tutelage._series.files.cells import kind_of, number_of
-from tutelage._series.files.options import Reading
-from tutelage._series.files.table import NO_SEPARATOR, Table, read_table
+from tutelage._series.files.layout import NO_SEPARATOR
+from tutelage._series.files.options import Reading, blank_line
+from tutelage._series.files.strings import as_column, bit_string
+from tutelage._series.files.table import Table, read_table
 from tutelage._series.labels import Labels, ThirdValue
 
 LARGEST_FILE = 2 * 10**9
-_TITLE = re.compile(r"(?:(?:[^\n]*[^\W\d_][^\n]*|[ \t]*(?:#[^\n]*)?)\n){0,20}")
-_BLANK_LINE = re.compile(r"\n[ \t]*\n")
+_COMMENT = re.compile(r"(?m)^[ \t]*#(?![A-Z]+[/!?]|[,;\t]).*$")  # but not #N/A, nor a column "#"
+_MARKER = re.compile(r"-9{2,}(\.9*)?|9{3,}(\.9*)?")
 
 
 class _Found(NamedTuple):
     spins: Bits
     labels: Labels
+    notes: list[str]
     source: str
-    notes: Sequence[str] = ()
 
 
-def _thresholded(values: np.ndarray, above: float) -> tuple[Bits, Labels]:
+def _thresholded(values: np.ndarray, above: float) -> tuple[Bits, Labels, list[str]]:
     spins = (values > above).view(np.int8) - (values <= above).view(np.int8)
     if spins.any() and not spins.min() < 0 < spins.max():
         raise InputError(
             f"The series is constant: its values, from {np.nanmin(values):g} to "
             f"{np.nanmax(values):g}, are all on one side of {above:g}; choose another --above."
         )
-    return spins, Labels([f"at most {above:g}", f"above {above:g}"] * int(spins.any()))
+    extremes = (f"{pick.reduce(values, initial=0):g}" for pick in (np.fmin, np.fmax))
+    notes = [
+        f"{text} is taken for a number. If it marks a missing value, add --missing {text}."
+        for text in filter(_MARKER.fullmatch, extremes)
+    ]
+    return spins, Labels([f"at most {above:g}", f"above {above:g}"] * int(spins.any())), notes
 
 
 def _from_array(path: Path, options: Reading) -> _Found:
@@ -65,115 +72,83 @@ def _from_array(path: Path, options: Reading) -> _Found:
             raise InputError(f"{path} holds labels, and no numbers; leave out --above.")
         return _Found(*_thresholded(values, options.above), "an array")
     try:
-        return _Found((labels := Labels()).encode(values), labels, "an array")
+        return _Found((labels := Labels()).encode(values), labels, [], "an array")
     except ThirdValue as third:
         raise columns.third_value(third.labels, f"position {third.place}") from None
 
 
-def _ask_about_blank_line(line: int) -> InputError:
-    return InputError(
-        f"Row {line} is blank, which could be a missing value or just space; say which with "
-        "--blank-lines missing or --blank-lines skip."
-    )
+def _without_comments(text: str) -> str:
+    """The last comment above the data stays if it may be their header."""
+    end = match.end() if (match := re.match(r"(?:[ \t]*(?:#.*)?\n){0,500}", text)) else 0
+    above, _, last = text[:end].rstrip().rpartition("\n")
+    if not (_COMMENT.match(last) and re.search(r"[,;\t]", last)):
+        return _COMMENT.sub("", text)
+    start = len(above) + bool(above)
+    return _COMMENT.sub("", text[:start] + text[start:].lstrip("# "))
 
 
-def _from_bits(text: str, options: Reading) -> _Found | None:
-    """The series, if below any title the text is 0s and 1s, with several on a line."""
-    title = match.end() if (match := _TITLE.match(text)) else 0
-    body = text[title:].strip()
-    is_one_line = "\n" not in body
-    if (
-        options.above is not None
-        or options.column
-        or not re.search("[01]{3}" if not is_one_line else "[01].*[01].*[01]", body[:999])
-    ):
-        return None
-    if body.encode().translate(None, b"01 \t\n" + b",;" * is_one_line) or re.search(
-        r"[,;\t] *[,;\t]", body
-    ):
-        if (match := re.search(r"[^01\s]", body)) and re.match("[01]{16}", body):
-            line = text.count("\n", 0, title + match.start()) + 1
-            raise InputError(
-                f"{match[0]!r} in row {line} is a third value among the 0s and 1s; correct it, or "
-                "put each value on a line of its own."
-            )
-        return None
-    if (blank := _BLANK_LINE.search(body)) and not options.blank_lines:
-        raise _ask_about_blank_line(text.count("\n", 0, title + blank.start()) + 2)
-    if blank and options.blank_lines == "missing":
-        body = re.sub(r"\n(?=[ \t]*\n)", "?", body)
-    table = bytes.maketrans(b"01?", b"\xff\x01\x00")
-    spins = np.frombuffer(body.encode().translate(table, b" \t\n,;"), np.int8)
-    labels = Labels([0, 1] if spins.min() < 0 < spins.max() else [int(spins.max() > 0)])
-    return _Found(spins, labels, "a string of bits" + ", with its lines joined" * (not is_one_line))
+def _with_gaps(table: Table, options: Reading) -> Table:
+    """The empty rows that are values. Without dates, only a blank line in a wide table is plain."""
+    filled, is_doubtful = np.flatnonzero(~table.is_empty), table.is_empty.copy()
+    is_doubtful[: filled[0]] = is_doubtful[filled[-1] :] = False
+    if len(table.columns) > 1 and is_doubtful.any():
+        lines = table.layout.body.split("\n")
+        is_doubtful[is_doubtful] = [
+            bool(lines[row].strip(" ")) for row in np.flatnonzero(is_doubtful)
+        ]
+    if is_doubtful.any() and not options.blank_lines:
+        raise blank_line(table.lines[is_doubtful.argmax()])
+    return table.rows(~table.is_empty | is_doubtful & (options.blank_lines == "missing"))
 
 
-def _as_column(text: str) -> str:
-    """A series that is written along one line, with a line for each value instead."""
-    *title, line = text.strip("\n").rsplit("\n", 1)
-    separator = next((own for own in "\t;," if line.count(own) > 8), None)
-    cells = line.split(separator)
-    if len(cells) < 10 or any(
-        len(own.split(separator)) > len(cells) / 2 for own in "".join(title).split("\n")[-2:]
-    ):
-        return text
-    return "\n".join([*title, *(cell.strip() or "NA" for cell in cells)])
-
-
-def _without_empty_rows(table: Table, options: Reading) -> Table:
-    """Beside other columns an empty row is just space. In a single one it may be a value."""
-    is_kept, filled = ~table.is_empty, np.flatnonzero(~table.is_empty)
-    if len(table.columns) == 1 and filled[-1] - filled[0] >= len(filled):
-        if not options.blank_lines:
-            raise _ask_about_blank_line(
-                table.lines[filled[0] + table.is_empty[filled[0] :].argmax()]
-            )
-        is_kept[filled[0] : filled[-1]] |= options.blank_lines == "missing"
-    kept = [own._replace(places=own.places[is_kept]) for own in table.columns]
-    return table._replace(columns=kept, lines=table.lines[is_kept])
-
-
-def _from_table(text: str, options: Reading) -> _Found:
-    table = read_table(_as_column(text), options.separator)
-    if not table.columns:
-        raise InputError("The file has no values.")
-    table = _without_empty_rows(table, options)
-    column = columns.named(table.columns, options.column) if options.column else None
-    others = [own for own in table.columns if own is not column]
-    timers = clocks.clock_columns(others) if len(table.columns) > 1 else []
-    if not column:
-        is_pair = [own.names for own in others] == [["1"], ["2"]] and table.separator == ","
-        if (
-            is_pair
-            and not (timers or options.separator)
-            and all(
-                kind_of(f"{others[0].cell(row)},{others[1].cell(row)}") == "number"
-                for row in (0, -1)
-            )
-            and options.above is not None
-        ):
+def _require_two_columns(table: Table) -> None:
+    """Raise if what looks like two columns without a header could be decimal commas."""
+    if table.layout.separator == "," and [own.names for own in table.columns] == [["1"], ["2"]]:
+        ends = (",".join(own.cell(row) for own in table.columns) for row in (0, -1))
+        if all(kind_of(line) == "number" for line in ends):
             raise InputError(
                 f"Row {table.lines[0]} could be two columns or one number with a decimal comma; "
                 'choose with --column, or give --separator ";" for the number.'
             )
+
+
+def _from_table(text: str, options: Reading) -> _Found:
+    whole = read_table(as_column(text), options)
+    table, layout = whole.rows(~whole.is_empty), whole.layout
+    column = columns.named(table.columns, options.column) if options.column else None
+    others = [own for own in table.columns if own is not column]
+    timers = clocks.clock_columns(others) if len(table.columns) > 1 else []
+    if not column:
+        if options.above is not None and not (timers or options.separator):
+            _require_two_columns(table)
         taken = [own.names for clock in timers for own in clock]
         column = columns.only_candidate([own for own in others if own.names not in taken], options)
-    is_alone = table.separator == NO_SEPARATOR and len(column.names) == 1
+    if not timers:
+        table = _with_gaps(whole, options)
+        column = next(own for own in table.columns if own.names == column.names)
+    is_alone = layout.separator == NO_SEPARATOR and len(column.names) == 1
     source = "one value a line" if is_alone else f"column {column.title}"
 
     def where(row: int) -> str:
         return f"row {table.lines[row]}" + f" of {source}" * (not is_alone)
 
     if options.above is None:
-        spins, labels = columns.spins_of(column, options, where)
+        spins, labels, notes = *columns.spins_of(column, options, where), list[str]()
     else:
-        spins, labels = _thresholded(columns.values_above(column, options, where), options.above)
+        spins, labels, notes = _thresholded(
+            columns.values_above(column, options, where), options.above
+        )
+    if layout.footer:
+        notes.append(f"The rows from {reprlib.repr(layout.footer)} on are not taken for data.")
     rows = f"{source}, rows {table.lines[0]} to {table.lines[-1]}"
-    if options.ignore_dates or not timers:
-        return _Found(spins, labels, rows)
-    timeline = clocks.timeline(timers[0], table.lines)
-    rows += f", timed by column {timers[0][0].title}"
-    return _Found(timeline.spread(spins), labels, rows, timeline.notes)
+    if not timers:
+        return _Found(spins, labels, notes, rows)
+    if options.ignore_dates:
+        timeline = clocks.direction(timers[0], len(spins))
+    else:
+        timeline = clocks.timeline(timers[0], table.lines)
+        rows += f", timed by column {timers[0][0].title}"
+    return _Found(timeline.spread(spins), labels, notes + timeline.notes, rows)
 
 
 def _from_text(path: Path, options: Reading) -> _Found:
@@ -182,8 +157,12 @@ def _from_text(path: Path, options: Reading) -> _Found:
         raise InputError(
             f"{path} is not text in UTF-8; save it as CSV in that encoding, or as .npy."
         )
-    if found := _from_bits(text, options):
-        return found
+    text = _without_comments(text) if "#" in text else text
+    if not text or text.isspace():
+        raise InputError("The file has no values.")
+    if (spins := bit_string(text, options)) is not None:
+        labels = Labels([0, 1] if spins.min() < 0 < spins.max() else [int(spins.max() > 0)])
+        return _Found(spins, labels, [], "one string of bits, however many lines it takes")
     require_memory(40.0 * len(text), f"Reading {path}", "save the series alone, as .npy")
     return _from_table(text, options)
 
@@ -196,6 +175,7 @@ def read_series(
     missing: Any = (),
     blank_lines: str | None = None,
     ignore_dates: bool = False,
+    header: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
 ) -> pd.Series:
@@ -209,9 +189,10 @@ def read_series(
         column: A header, or a number from 1. The default is the only column that could be meant.
         above: Turns numbers into bits: +1 where they are greater than this.
         missing: Values that stand for a missing one, beside empty cells, NA, N/A, NaN and null.
-        blank_lines: "missing" or "skip", for blank lines between the values of a single column.
-        ignore_dates: Take the rows as they stand. By default descending dates are turned round,
-            and skipped ones are missing values.
+        blank_lines: "missing" or "skip", for empty rows that could be either.
+        ignore_dates: Take the rows as consecutive steps. By default skipped dates are missing
+            values. Descending dates are turned round in either case.
+        header: Take the first row that looks like data for the header.
         separator, decimal: The characters between cells and before decimals, if they are unclear.
 
     Returns:
@@ -219,7 +200,7 @@ def read_series(
         what was `read`, and hold any `notes`.
     """
     name = None if column is None else str(column)
-    options = Reading(name, above, missing, blank_lines, ignore_dates, separator, decimal)
+    options = Reading(name, above, missing, blank_lines, ignore_dates, header, separator, decimal)
     path = Path(path).expanduser()
     if not path.exists() or path.is_dir():
         raise InputError(f"There is no file {path}; check the name.")

@@ -131,7 +131,7 @@ def fixed_points(quick: bool = False) -> Finding:
         ),
         Claim(
             source,
-            "They may disturb learning: the worst attractor's error.",
+            "Some may disturb learning: the worst attractor's error.",
             "above 0",
             trap,
             trap > 0,

@@ -63,7 +63,7 @@ def asymptotics(quick: bool = False) -> Finding:
     claims.append(
         Claim.near(
             source,
-            "The same law, read as true for any λ above λ_c: at L = 3 and λ = 0.05.",
+            "The exponent 1/(2λL²), read as true for any λ above λ_c: at L = 3 and λ = 0.05.",
             1 / (2 * 0.05 * 3**2),
             weak,
             0.01,

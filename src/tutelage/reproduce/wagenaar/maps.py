@@ -207,6 +207,12 @@ def exponent_range(quick: bool = False) -> Finding:
             inside,
             inside > 0.75,
         ),
-        Claim.near(source, "It need not differ from 1: its median up to t = 10⁶.", 1, median, 1e-3),
+        Claim.near(
+            source,
+            "The exponent need not differ from 1: its median up to t = 10⁶.",
+            1,
+            median,
+            1e-3,
+        ),
     ]
     return Finding(figure, {**fits}, claims)

@@ -57,7 +57,7 @@ def noise_free_sample(quick: bool = False) -> Finding:
         ),
         Claim(
             source,
-            "The same, read as true of every teacher: the share for which it is.",
+            "Some p < N is enough, read as true of every teacher: the share for which it is.",
             1,
             share,
             share == 1,
@@ -134,7 +134,7 @@ def long_horizon(quick: bool = False) -> Finding:
         ),
         Claim(
             source,
-            "That makes learning irrelevant: the spread of n (½ − E) between students.",
+            "A long horizon makes learning irrelevant: the spread of n (½ − E) between students.",
             0,
             spread,
             spread < 1e-3,

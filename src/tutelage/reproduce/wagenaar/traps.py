@@ -43,7 +43,7 @@ def figure_3_7(quick: bool = False) -> Finding:
         Claim(
             source, "The error rests on a plateau: for how long.", "long", duration, duration > 50
         ),
-        Claim.near(source, "Then it falls exponentially: the fit's quality.", 1, quality, 0.1),
+        Claim.near(source, "After it the fall is exponential: the fit's quality.", 1, quality, 0.1),
     ]
     return Finding(figure, {"portrait": portrait, "flow": flow}, claims)
 
@@ -72,7 +72,7 @@ def figure_3_8(quick: bool = False) -> Finding:
         ),
         Claim(
             source,
-            "Ordinary descent is not: E − E∞ at t = 10⁸.",
+            "Ordinary descent is not stuck: E − E∞ at t = 10⁸.",
             0,
             ordinary[-1],
             ordinary[-1] < 1e-7,
