@@ -13,7 +13,10 @@ from tutelage._series.model import SeriesModel
 
 def save(result: xr.Dataset | SeriesModel, path: str | os.PathLike[str]) -> None:
     """Write a result or a model, and any missing folders. If that fails, an older file stays."""
-    storage.save(record.to_dataset(result) if isinstance(result, SeriesModel) else result, path)
+    if isinstance(result, SeriesModel):
+        result.save(path)
+    else:
+        storage.save(result, path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -18,6 +18,7 @@ from tutelage._core.errors import InputError, RuleError, Undecided
 from tutelage._core.flow import Flow
 from tutelage._core.result import attributes
 from tutelage._core.workers import progress_bar
+from tutelage._numerics.arrays import Floats
 
 # Factors on the problem's own value, between which the fate is looked at.
 _LADDER = (1.5, 3, 10, 30, 1e2, 1e3, 1e4, 1e6, 1e8)
@@ -40,6 +41,10 @@ class Bracket(Goal):
     between: Interval | None = None
 
 
+def _limits(flow: Flow) -> Floats:
+    return ends(flow, flow.start(), np.zeros(1, int)).errors
+
+
 class _Fates:
     """Whether a problem learns at each value of one parameter: True, False or None if undecided."""
 
@@ -53,7 +58,7 @@ class _Fates:
         return self.problem.replace({self.options.parameter: value}).flow()
 
     def of(self, flow: Flow) -> bool | None:
-        limits = ends(flow, flow.start(), np.zeros(1, int)).errors
+        limits = _limits(flow)
         self.bar.update()
         return None if np.isnan(limits[0]) else bool(learns(flow, limits, self.options.below)[0])
 
@@ -139,7 +144,7 @@ class _Fates:
             return
         if self.is_allowed(farther):
             flow = self.flow(farther)
-            if 0 < ends(flow, flow.start(), np.zeros(1, int)).errors[0] < 100 * flow.resolution:
+            if 0 < _limits(flow)[0] < 100 * flow.resolution:
                 raise Undecided(
                     f"No threshold was found: the final error only fades with {name}, and is too "
                     f"small to resolve beyond {failing:.2g}. Give a level as below=."

@@ -13,6 +13,7 @@ import pydantic
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from tutelage._core.errors import InputError
+from tutelage._core.names import spelling
 
 LARGEST = 1e30  # leaves room to multiply several inputs without overflow
 
@@ -44,11 +45,6 @@ def setting(key: str, value: Any) -> str:
         if isinstance(value, float)
         else f"{key} = {value if isinstance(value, str) else reprlib.repr(value)}"
     )
-
-
-def spelling(name: str) -> str:
-    """A name without the case and separators in which people differ."""
-    return "".join(filter(str.isalnum, name.lower()))
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

@@ -16,8 +16,8 @@ from tutelage._core.description import (
     choose,
     description,
     one_of,
-    spelling,
 )
+from tutelage._core.names import spelling
 from tutelage._experiment.scripts import named_in_script
 from tutelage._rerun import JOBS
 from tutelage._sweep.plan import MOST_CELLS, dotted_names, plan_of, takes

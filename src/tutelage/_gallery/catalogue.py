@@ -9,6 +9,7 @@ from functools import cache
 from importlib import import_module, resources
 
 from tutelage._core.errors import InputError
+from tutelage._core.names import spelling
 from tutelage.reproduce import Finding
 
 GROUPS = ("wagenaar", "bergmann", "beyond")
@@ -86,10 +87,6 @@ def _items() -> tuple[Item, ...]:
     return tuple(next(figures) if "figure" in item.name else item for item in items)
 
 
-def _spelling(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 def gallery(names: str | Iterable[str] = ()) -> dict[str, Item]:
     """The gallery's items by name. Call one for its `Finding`, or read its `script`.
 
@@ -99,10 +96,10 @@ def gallery(names: str | Iterable[str] = ()) -> dict[str, Item]:
     meanings: dict[str, list[Item]] = {}
     for item in _items():
         for name in (item.group, item.name, item.name.removeprefix(item.group)):
-            meanings.setdefault(_spelling(name), []).append(item)
+            meanings.setdefault(spelling(name), []).append(item)
     chosen: list[Item] = []
     for name in [names] if isinstance(names, str) else names:
-        if (key := _spelling(str(name))) not in meanings:
+        if (key := spelling(str(name))) not in meanings:
             close = [own for own in meanings if key and key in own]
             close = (
                 difflib.get_close_matches(key, meanings, n=3, cutoff=0.75)

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import xarray as xr
 from matplotlib import pyplot
@@ -16,10 +16,9 @@ from tutelage._core.storage import require_writable, save, write_atomically
 from tutelage._core.version import __version__
 from tutelage._core.workers import progress_bar
 from tutelage._gallery.catalogue import Item, gallery
-from tutelage._gallery.page import GENERATOR, page
+from tutelage._gallery.page import GENERATOR, Record, page
 from tutelage._plot.figures import save_figure
 
-Record = dict[str, Any]
 _RECORD = "item.json"
 _MOST_SHOWN_ROWS = 8
 
@@ -107,7 +106,7 @@ def run_gallery(
     """
     items, folder = gallery(names), Path(out).expanduser()
     _require_ours(folder)
-    records = {name: own for name, own in _earlier_records(folder).items() if name not in items}
+    records: dict[str, Record] = {}
     failures = {}
     try:
         with progress_bar(len(items), "items", progress) as bar:
@@ -123,7 +122,7 @@ def run_gallery(
                     for number in set(pyplot.get_fignums()) - others:
                         pyplot.close(number)
                 bar.update()
-    finally:  # also after Ctrl-C, which keeps what earlier calls found for the items not reached
+    finally:  # Also after Ctrl-C. Earlier calls' items stay, unless this one has redone them.
         _publish(folder, _earlier_records(folder) | records)
     claims = [claim for name in items for claim in records[name]["claims"]]
     return Outcome(folder / "index.html", claims, failures)

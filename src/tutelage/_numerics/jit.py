@@ -22,14 +22,15 @@ def digest(text: str | bytes) -> str:
 
 
 @cache
+def _layer_digest(layer: str) -> str:
+    paths = sorted((Path(__file__).parent.parent / layer).rglob("*.py"))
+    return digest(b"".join(path.read_bytes() for path in paths))
+
+
 def _source_digest(module: str) -> str:
     """A hash of all code that a module's functions can call: its own layer's, and the shared."""
-    package, own = (
-        Path(__file__).parent.parent,
-        module.split(".")[1:2] * module.startswith("tutelage._"),
-    )
-    paths = {path for layer in (*_SHARED_LAYERS, *own) for path in (package / layer).rglob("*.py")}
-    return digest(b"".join(path.read_bytes() for path in sorted(paths)))
+    own = module.split(".")[1:2] if module.startswith("tutelage._") else []
+    return "".join(map(_layer_digest, [*_SHARED_LAYERS, *own]))
 
 
 def named(function: Function, variant: str = "") -> Function:
@@ -39,7 +40,7 @@ def named(function: Function, variant: str = "") -> Function:
     own file for changes. So an edit to a callee elsewhere would go unseen, and two closures of one
     definition would share a name.
     """
-    source = _source_digest(".".join(str(function.__module__).split(".")[:2]))
+    source = _source_digest(str(function.__module__))
     function.__qualname__ = f"{function.__name__}_{digest(source + variant)}"
     return function
 

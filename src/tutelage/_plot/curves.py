@@ -12,7 +12,7 @@ from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import digest
 from tutelage._plot.labels import SYMBOLS, axis_labels, runs_text
-from tutelage._plot.legend import HOLLOW, legend_of
+from tutelage._plot.legend import HOLLOW, Drawn, legend_of
 from tutelage._plot.scales import ROUNDING_FLOOR, choose_scales
 from tutelage._plot.style import COLOURS, finish
 
@@ -44,7 +44,8 @@ def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str |
         for number, (entry, curves) in enumerate(entries):
             key = f"{identity} {entry or repeat}"
             turn, place = divmod(_rank(ax, key), len(COLOURS))
-            colours.setdefault(entry, {"color": COLOURS[place], "linestyle": _DASHES[turn % 3]})
+            dashes = _DASHES[turn % len(_DASHES)]
+            colours.setdefault(entry, {"color": COLOURS[place], "linestyle": dashes})
             style = {**colours[entry], "gid": key}
             if marker:
                 _draw_runs(ax, times, curves, {**style, "marker": marker})
@@ -56,7 +57,8 @@ def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str |
                 style["linestyle"] = "--"  # or it would hide that one
             ax.plot(times, curves.T, linewidth=1.6 if len(curves) == 1 else 0.7, zorder=3, **style)
         is_alone = all(other["problem"] == record["problem"] for other in records)
-        legend.add(record, label, is_alone, text, marker, colours, "stopped" in result.attrs)
+        is_partial = "stopped" in result.attrs
+        legend.results.append(Drawn(record, label, is_alone, text, marker, colours, is_partial))
         if marker:
             _mark_divergences(ax, result)
         elif variable == "error" and "error_uncertainty" in result and array.size == len(times):

@@ -13,7 +13,9 @@ Style = dict[str, Any]
 HOLLOW: Style = {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.9}
 
 
-class _Result(NamedTuple):
+class Drawn(NamedTuple):
+    """What the legend needs to know of one result."""
+
     record: dict[str, Any]
     label: str | None
     is_alone: bool  # Its call drew no other problem, so a label says enough.
@@ -27,17 +29,13 @@ class Legend:
     """All results on one pair of axes, since a later one can change how an earlier is named."""
 
     def __init__(self) -> None:
-        self.results: list[_Result] = []
+        self.results: list[Drawn] = []
         self.keys: WeakSet[Line2D] = WeakSet()  # A line refers to its axes, and would keep them.
 
     @property
     def records(self) -> list[dict[str, Any]]:
         """Each result's provenance."""
         return [result.record for result in self.results]
-
-    def add(self, *fields: Any) -> None:
-        """Note a result that has been drawn."""
-        self.results.append(_Result(*fields))
 
     def _names(self) -> list[str]:
         names = problem_names([record["problem"] for record in self.records])

@@ -28,6 +28,11 @@ _u = np.uint64
 _LEVELS = np.concatenate([[-np.inf], np.arctanh(np.arange(1, 256) / 128 - 1), [np.inf]])
 
 
+def burn_in(order: int) -> int:
+    """The bits after which a generator is taken to have forgotten its start."""
+    return 10**4 + 100 * order
+
+
 def chunks(
     weights: tuple[float, ...], bias: float, beta: float, window: Bits, length: int, state: Words
 ) -> Iterator[Bits]:

@@ -16,6 +16,7 @@ from tutelage._core.limits import require_memory
 from tutelage._numerics.arrays import Floats, Words
 from tutelage._numerics.jit import kernel
 from tutelage._numerics.streams import resume, run_generator, state_of, suspend
+from tutelage._sequence.generation import burn_in
 from tutelage._sequence.problem import SequenceProblem
 from tutelage._sequence.rollout import NOTES, add_gradient, roll_out
 from tutelage._sequence.windows import TIE
@@ -38,12 +39,12 @@ def draw_stretches(problem: SequenceProblem, samples: int, seed: int) -> list[St
     """At least `samples` windows in all, each stretch after a burn-in as long as 100 windows."""
     teacher, order, steps = problem.teacher, problem.student.order, len(problem.horizon_weights)
     require_sampled(problem)
-    count, burn_in = -(-samples // STRETCHES) + steps - 1, 100 * problem.order + 10**4
+    count, skipped = -(-samples // STRETCHES) + steps - 1, burn_in(problem.order)
     require_memory(16.0 * STRETCHES * (count + order), f"samples = {samples}", "take fewer")
     stretches = []
     for number in range(STRETCHES):
         generator = run_generator(seed, 2**32 + number)  # apart from the streams of online runs
-        spins = teacher.generate(burn_in + count, generator)[-count - problem.order :].astype(float)
+        spins = teacher.generate(skipped + count, generator)[-count - problem.order :].astype(float)
         h = np.convolve(spins[-count - teacher.order : -1], teacher.weights, "valid") + teacher.bias
         h[np.abs(h) <= TIE * (np.abs(teacher.weights).sum() + abs(teacher.bias))] = 0
         means = np.tanh(min(teacher.beta, _COLD) * h)

@@ -9,7 +9,7 @@ from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
 from tutelage._sequence.generation import Bits
 from tutelage._series.inputs import Series
-from tutelage._series.likelihood import evaluate
+from tutelage._series.likelihood import mean_log_likelihood
 from tutelage._series.products import Linear
 from tutelage._series.samples import Samples
 
@@ -22,11 +22,14 @@ def early_part(series: Series, share: float) -> Bits:
     return spins
 
 
-def _scores(samples: Samples, weights: Floats) -> tuple[float, float]:
+def _accuracy(samples: Samples, weights: Floats) -> float:
     fields, order = Linear(weights), len(weights) - 1
     lead = sum(np.sign(fields(own.windows)) @ own.sums for own in samples.blocks(order))
-    likelihood = evaluate(samples, weights, metric=np.empty(0)).value
-    return float(1 + lead / len(samples)) / 2, -likelihood / len(samples) / math.log(2)
+    return float(1 + lead / len(samples)) / 2
+
+
+def _log_loss(samples: Samples, weights: Floats) -> float:
+    return -mean_log_likelihood(samples, weights) / math.log(2)
 
 
 def _field(spins: Bits) -> float:
@@ -43,15 +46,13 @@ def scores(series: Series, early: Bits, weights: Floats) -> pd.DataFrame:
         raise InputError(
             "The held-out part has no whole window; hold out more, or lower the order."
         )
-    samples, repeats = samples.condensed(order), _field(early[1:] * early[:-1])
+    samples, constant = samples.condensed(order), np.array([_field(early)])
+    # It repeats even where that is mostly wrong, and only its confidence is learnt.
+    repeat, confident = np.array([0.0, 1.0]), np.array([0.0, _field(early[1:] * early[:-1])])
     rows = {
-        "model": _scores(samples, weights),
-        "constant": _scores(samples, np.array([_field(early)])),
-        # It repeats even where that is mostly wrong, and only its confidence is learnt.
-        "repeat": (
-            _scores(samples, np.array([0.0, 1.0]))[0],
-            _scores(samples, np.array([0.0, repeats]))[1],
-        ),
+        "model": (_accuracy(samples, weights), _log_loss(samples, weights)),
+        "constant": (_accuracy(samples, constant), _log_loss(samples, constant)),
+        "repeat": (_accuracy(samples, repeat), _log_loss(samples, confident)),
     }
     table = pd.DataFrame.from_dict(rows, "index", columns=["accuracy", "log_loss"])
     return table.assign(samples=len(samples))

@@ -77,6 +77,11 @@ def evaluate(
     return _Point(weights, value, pulls.first(), spreads.second() if metric is None else metric)
 
 
+def mean_log_likelihood(samples: Samples, weights: Floats) -> float:
+    """In nats. An empty metric is given, so that none is summed."""
+    return evaluate(samples, weights, metric=np.empty(0)).value / len(samples)
+
+
 def _inverse(metric: Floats, basis: Floats) -> Floats:
     values, vectors = np.linalg.eigh(basis.T @ metric @ basis)
     directions = basis @ vectors

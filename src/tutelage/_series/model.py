@@ -20,7 +20,7 @@ from tutelage._sequence.generator import BitGenerator
 from tutelage._series import holdout, process, record
 from tutelage._series.estimate import Options, estimate
 from tutelage._series.inputs import Series, gather
-from tutelage._series.likelihood import evaluate
+from tutelage._series.likelihood import mean_log_likelihood
 from tutelage._series.products import Linear
 from tutelage._series.samples import Samples
 from tutelage._series.statistics import statistics_of
@@ -173,7 +173,7 @@ class SeriesModel:
         samples = Samples.of(_gathered(series, self.classes_).spins, self.order_)
         if not len(samples):
             raise InputError(f"A score needs {self.order_ + 1} values in a row; give more.")
-        return evaluate(samples, self._coefficients, metric=np.empty(0)).value / len(samples)
+        return mean_log_likelihood(samples, self._coefficients)
 
     def forecast(self, series: Any, steps: int = 1) -> Floats:
         """The exact chance of `classes_[1]` at each of the steps that follow a series."""

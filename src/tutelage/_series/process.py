@@ -9,9 +9,9 @@ from scipy.special import entr
 from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
 from tutelage._sequence import windows
-from tutelage._sequence.generation import Bits
+from tutelage._sequence.generation import Bits, burn_in
 from tutelage._sequence.generator import BitGenerator
-from tutelage._series.likelihood import evaluate
+from tutelage._series.likelihood import mean_log_likelihood
 from tutelage._series.samples import Samples
 from tutelage._series.statistics import Statistics, statistics_of
 from tutelage._series.timeline import MOST_ORDER
@@ -28,14 +28,19 @@ def _chances(coefficients: Floats) -> Floats:
     return chances
 
 
-def _moved(masses: Floats, chances: Floats) -> Floats:
+def _branched(masses: Floats, chances: Floats) -> Floats:
     """The masses one step later, over states with one bit more."""
     return (masses * chances).T.ravel()
 
 
-def _folded(masses: Floats) -> Floats:
-    """Without the oldest bit."""
-    return masses[: len(masses) // 2] + masses[len(masses) // 2 :]
+def _moved(masses: Floats, chances: Floats) -> Floats:
+    """The masses one step later, over whole windows."""
+    chain, out = (
+        windows.Windows(len(masses).bit_length() - 1, is_halved=False),
+        np.empty_like(masses),
+    )
+    windows.push(chances[0], chances[1], masses, *chain.moves, out)
+    return out
 
 
 def forecast(generator: BitGenerator, window: Bits, steps: int) -> Floats:
@@ -58,13 +63,13 @@ def forecast(generator: BitGenerator, window: Bits, steps: int) -> Floats:
             chances = _chances(np.append(bias, weights[:step]))
         result[step] = masses @ chances[0]
         if step + 1 < steps:
-            masses = _moved(masses, chances) if step < order else _folded(_moved(masses, chances))
+            masses = (_branched if step < order else _moved)(masses, chances)
     return result
 
 
 def settled_bits(generator: BitGenerator, length: int, rng: object) -> Bits:
     """Bits from after the generator has forgotten its random start."""
-    warm_up = 10_000 + 100 * generator.order
+    warm_up = burn_in(generator.order)
     return generator.generate(warm_up + length, rng)[warm_up:]
 
 
@@ -108,8 +113,7 @@ def entropy_rate(generator: BitGenerator) -> float:
             generator.stationary()[::-1] @ entr(_chances(weights)).sum(axis=0) / math.log(2)
         )
     parts = (Samples.of(spins, generator.order) for spins in _stretches(generator))
-    unused = np.empty(0)
-    rates = [-evaluate(own, weights, unused).value / len(own) / math.log(2) for own in parts]
+    rates = [-mean_log_likelihood(own, weights) / math.log(2) for own in parts]
     _require_agreement(rates)
     return float(np.mean(rates))
 
@@ -130,16 +134,16 @@ def statistics(generator: BitGenerator, lags: int, longest: int) -> Statistics:
 
     masses, covariances = shares * deviations, []
     for _ in range(lags):
-        masses = _folded(_moved(masses, chances))
+        masses = _moved(masses, chances)
         covariances.append(masses @ deviations)
 
     lengths = np.empty((2, longest))
     for row, spin in zip(lengths, (-1, 1), strict=True):
         is_own = newest == spin
-        masses = _folded(_moved(shares * ~is_own, chances)) * is_own
+        masses = _moved(shares * ~is_own, chances) * is_own
         masses /= masses.sum()
         for length in range(longest):
-            masses = _folded(_moved(masses, chances))
+            masses = _moved(masses, chances)
             row[length] = masses[~is_own].sum()
             masses *= is_own
     return Statistics(shares[::2].sum(), np.array(covariances) / (shares @ deviations**2), lengths)

@@ -13,13 +13,13 @@ from typing import Annotated, Any
 import typer
 
 import tutelage as tl
-from tutelage.cli.exits import fail
+from tutelage.cli.exits import reported_errors
 
 _FILES = ("model.nc", "fit.png", "fit.pdf")
 
 
-def _row(heading: str, text: str) -> None:
-    typer.echo(f"{heading:<11} {text}")
+def _row(heading: str, text: str, is_aside: bool = False) -> None:
+    typer.echo(f"{heading:<11} {text}", err=is_aside)
 
 
 def _what_was_read(series: Any) -> str:
@@ -138,13 +138,13 @@ def fit(
         "decimal": decimal,
         "header": header,
     }
-    try:
+    with reported_errors("fit a part of the file", is_piped=True):
         series = tl.read_series(
             file, column, above=above, missing=missing or (), ignore_dates=ignore_dates, **layout
         )
         remarks = [("Read", f"{file}: {series.attrs['read']}"), ("", _what_was_read(series))]
         for heading, text in remarks + [("Note", note) for note in series.attrs["notes"]]:
-            typer.echo(f"{heading:<11} {text}", err=as_json)
+            _row(heading, text, is_aside=as_json)
         lags = int(order) if order.isdecimal() and len(order) < 20 else order
         model = tl.SeriesModel(lags, max_order=max_order, positive=positive).fit(series)
         if out and not overwrite:
@@ -155,12 +155,4 @@ def fit(
             _print_report(model, series)
         if out:
             _write(model, series, out)
-            typer.echo(f"{'Written':<11} {out}: {', '.join(_FILES)}", err=as_json)
-    except tl.InputError as error:
-        fail(error, 2)
-    except MemoryError:
-        fail("The memory ran out; fit a part of the file.", 2)
-    except BrokenPipeError:  # The reader has had enough, and Typer ends quietly.
-        raise
-    except OSError as error:
-        fail(error, 1)
+            _row("Written", f"{out}: {', '.join(_FILES)}", is_aside=as_json)

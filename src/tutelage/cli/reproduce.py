@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tutelage as tl
-from tutelage.cli.exits import fail
+from tutelage.cli.exits import fail, reported_errors
 
 
 def reproduce(
@@ -29,7 +29,7 @@ def reproduce(
     Writes each figure as PNG and PDF with its data and code, index.html and claims.json. Exits with
     status 1 if an item could not be computed. A claim that does not hold is a result, not an error.
     """
-    try:
+    with reported_errors():
         if only_list:
             items = tl.gallery(names or ())
             width = max(map(len, items))
@@ -37,10 +37,6 @@ def reproduce(
             return
         os.environ["MPLBACKEND"] = "agg"  # No figure is shown, so no display is needed.
         outcome = tl.run_gallery(names or (), out, quick=quick, progress=not quiet)
-    except tl.InputError as error:
-        fail(error, 2)
-    except OSError as error:
-        fail(error, 1)
     differing = [claim for claim in outcome.claims if not claim["holds"]]
     typer.echo(f"Claims that hold: {len(outcome.claims) - len(differing)} of {len(outcome.claims)}")
     for claim in differing:

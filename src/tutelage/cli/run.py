@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tutelage as tl
-from tutelage.cli.exits import fail
+from tutelage.cli.exits import fail, reported_errors
 
 
 def run(
@@ -35,7 +35,7 @@ def run(
     interrupted sweep goes on where it stopped. Exits with status 2 on bad input, and with 1 if the
     theory stops short, a cell fails or the machine does.
     """
-    try:
+    with reported_errors("lower size, runs, threads or the number of times"):
         outcome = tl.run_experiment(
             file,
             out,
@@ -45,12 +45,6 @@ def run(
             workers=workers,
             progress=not quiet,
         )
-    except tl.InputError as error:
-        fail(error, 2)
-    except MemoryError:
-        fail("The memory ran out; lower size, runs, threads or the number of times.", 2)
-    except OSError as error:
-        fail(error, 1)
     typer.echo("\n".join([tl.summary(*outcome.results), *outcome.remarks]))
     names = ", ".join(path.name for path in outcome.files)
     if outcome.files:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tutelage._committee.activations import ACTIVATIONS
 from tutelage._committee.flow.scaled import INFINITE, Scaled
 from tutelage._committee.theory.averages import State
 from tutelage._committee.theory.coordinates import Coordinates
@@ -105,13 +104,10 @@ class Overlap(Region):
 
     @cached_property
     def _largest_square(self) -> float:
-        scaled, student = self.scaled, self.scaled.problem.student
-        saturates = student.is_hard or ACTIVATIONS[student.activation].sigmoids
-        if scaled.can_grow:  # Larger units are another region's.
+        if self.scaled.can_grow:  # Larger units are another region's.
             return 1e14
         # Where the steps vanish with growing norm, any large unit would look as if it stood still.
-        can_freeze = saturates and not scaled.problem.rule.weight_decay
-        return 1e5 * max(1, scaled.teacher.T.max()) if can_freeze else 1e30
+        return 1e5 * max(1, self.scaled.teacher.T.max()) if self.scaled.can_saturate else 1e30
 
     def nearest(self, points: Floats) -> Floats:
         scaled = self.scaled

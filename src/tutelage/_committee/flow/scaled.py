@@ -84,12 +84,16 @@ class Scaled:
         return self.method.averages(0.0, state)
 
     @cached_property
-    def can_grow(self) -> bool:
-        """Whether infinite weights have a finite error, and the steps there a finite size."""
+    def can_saturate(self) -> bool:
+        """Whether infinite weights have a finite error, and no decay holds them back."""
         student = self.problem.student
-        if self.problem.rule.weight_decay or not (
-            student.is_hard or ACTIVATIONS[student.activation].sigmoids
-        ):
+        is_bounded = student.is_hard or bool(ACTIVATIONS[student.activation].sigmoids)
+        return is_bounded and not self.problem.rule.weight_decay
+
+    @cached_property
+    def can_grow(self) -> bool:
+        """Whether the units can saturate, and the steps there have a finite size."""
+        if not self.can_saturate:
             return False
         try:
             return is_steady(*(self._generic(norm).noise.trace() for norm in PROBED_NORMS))

@@ -210,6 +210,7 @@ def read_series(
     found = (_from_array if path.suffix.lower() == ".npy" else _from_text)(path, options)
     first = list(found.labels.spellings.values())[1:] if options.above is not None else []
     labels, is_inverted = found.labels.settle(*first)
+    # By translation, since indexing by the spins would widen each to eight bytes.
     codes = np.array([-1, 0, 1] if is_inverted else [-1, 1, 0], np.int8)
     codes = np.frombuffer(
         found.spins.tobytes().translate(bytes.maketrans(b"\x00\x01\xff", codes.tobytes())), np.int8
