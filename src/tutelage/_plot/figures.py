@@ -34,7 +34,7 @@ def panels(rows: int = 1, columns: int = 1) -> tuple[Figure, list[Axes]]:
     rows, columns = layout.rows, layout.columns
     width, height = _SHARED_PANEL_SIZE if columns > 1 else PANEL_SIZE
     figure = pyplot.figure(figsize=(columns * width, rows * height), layout="constrained")
-    figure.get_layout_engine().set(wspace=0.05)  # type: ignore[union-attr,call-arg]
+    figure.get_layout_engine().set(w_pad=0.12)  # type: ignore[union-attr,call-arg]
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     for ax, letter in zip(axes, string.ascii_lowercase, strict=False):
         ax.set_prop_cycle(color=COLOURS)

@@ -23,8 +23,9 @@ def _row(heading: str, text: str, is_aside: bool = False) -> None:
 
 
 def _what_was_read(series: Any) -> str:
-    counts = [f"{count} × {label!r}" for label, count in series.value_counts(sort=False).items()]
-    return ", ".join(counts + [f"{series.isna().sum()} missing"] * series.hasnans)
+    codes = series.array.codes  # `value_counts` would widen each to eight bytes.
+    counts = [f"{(codes == n).sum()} × {label!r}" for n, label in enumerate(series.cat.categories)]
+    return ", ".join(counts + [f"{(codes < 0).sum()} missing"] * series.hasnans)
 
 
 def _as_json(model: tl.SeriesModel, series: Any) -> str:
