@@ -4,7 +4,7 @@ It shares no code with the package. Each rule is spelled out again from its equa
 """
 
 import numpy as np
-from scipy.special import erf
+from scipy.special import erf, expit
 
 ACTIVATIONS = {
     "sign": (np.sign, np.zeros_like),
@@ -12,24 +12,41 @@ ACTIVATIONS = {
     "tanh": (np.tanh, lambda x: 1 - np.tanh(x) ** 2),
     "relu": (lambda x: np.maximum(x, 0), lambda x: 1.0 * (x > 0)),
     "linear": (lambda x: x, np.ones_like),
+    "square": (np.square, lambda x: 2 * x),
 }
+OWN_ACTIVATIONS = {
+    "softplus": (lambda x: np.logaddexp(0, x), expit),
+    "clipped": (lambda x: np.clip(x, -0.5, 1.3), lambda x: 1.0 * ((x > -0.5) & (x < 1.3))),
+}
+
+
+def functions(network):
+    own = network.activation
+    return ACTIVATIONS[own] if isinstance(own, str) else OWN_ACTIVATIONS[own.name]
+
+
+def rate(value, time):
+    return value.functions[0](time, **value.arguments()) if callable(value) else value
 
 
 def output(network, fields, weights, noise=0.0):
     if network.units == 1 and network.activation == "sign" and network.output == "linear":
         return weights[..., 0] * np.sign(fields[..., 0] + noise)
-    total = np.round((weights * ACTIVATIONS[network.activation][0](fields)).sum(-1), 14) + noise
+    total = np.round((weights * functions(network)[0](fields)).sum(-1), 14) + noise
     return np.sign(total) if network.output == "sign" else total
 
 
-def delayed_steps(rule, x, g, slope, s, t):
+def delayed_steps(rule, Q, R, x, g, slope, s, t, time):
     """F and the output weights' steps. Axes are (example, run, unit)."""
     if rule.name == "sgd":
-        return rule.learning_rate * (t - s) * slope, rule.output_rate * (t - s) * g
+        return rate(rule.learning_rate, time) * (t - s) * slope, rule.output_rate * (t - s) * g
     if rule.name == "ar_hebb":
         hidden = rule.feedback == "hidden_instance"
         e = ((t - s).mean(0) / 2) ** 2 if hidden else abs(t - s).mean(0) / 2
         F = -rule.unlearning_rate * e * g
+    elif rule.name == "watchful":
+        position = np.arange(len(x))[:, None, None]
+        F = (t - s) * np.cos(position + time) / np.diagonal(Q, 0, 1, 2) + R[:, :, -1] * x / 4
     elif rule.name == "reward":
         F = np.where((s == t).all(0), rule.rate, -rule.penalty) * g
     else:
@@ -47,26 +64,33 @@ def delayed_steps(rule, x, g, slope, s, t):
 def learn(problem, J, B, inputs, noises=None):
     """Q, R and v after the inputs (example, run, N), from J (run, K, N) and B (M, N)."""
     rule, (runs, _, N) = problem.rule, J.shape
-    activation, derivative = ACTIVATIONS[problem.student.activation]
+    activation, derivative = functions(problem.student)
     v, keep = np.tile(problem.student.readout, (runs, 1)), 1 - rule.weight_decay / N
-    seen = []
+    seen, norms = [], np.linalg.norm(J, axis=2, keepdims=True)
     for number, xi in enumerate(inputs):
         x, y = np.einsum("rkn,rn->rk", J, xi) / np.sqrt(N), xi @ B.T / np.sqrt(N)
         noise, flip = (0.0, 1.0) if noises is None else noises[number]
         s = output(problem.student, x, v)
         t = flip * output(problem.teacher, y, problem.teacher.readout, noise)
-        seen.append((xi, x, activation(x), v * derivative(x), s[:, None], t[:, None]))
+        seen.append(
+            (xi, x, activation(x), v * derivative(x), s[:, None], t[:, None], [[number / N]])
+        )
+        Q, R = J @ J.swapaxes(1, 2) / N, J @ B.T / N
         immediate = rule.hebb_rate * activation(x) if rule.name == "ar_hebb" else 0 * x
+        if rule.name == "watchful":
+            immediate = Q[:, :, 0] * t[:, None] / 5
         J = keep * J + immediate[:, :, None] * xi[:, None] / np.sqrt(N)
         v = v * (keep if getattr(rule, "output_rate", 0) else 1)
         if len(seen) == rule.episode_length:
             episode, *rest = map(np.array, zip(*seen, strict=True))
-            F, G = delayed_steps(rule, *rest)
+            F, G = delayed_steps(rule, Q, R, *rest)
             J, v, seen = (
                 J + np.einsum("lrk,lrn->rkn", F, episode) / np.sqrt(N),
                 v + G.sum(0) / N,
                 [],
             )
+        if problem.spherical:
+            J = J * norms / np.linalg.norm(J, axis=2, keepdims=True)
     return J @ J.swapaxes(1, 2) / N, J @ B.T / N, v
 
 

@@ -1,6 +1,7 @@
 """Problems, rules and reference values that several test files use."""
 
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,25 @@ def all_correct(outputs, labels):
 @tl.rule(feedback=all_correct)
 def reward(unit, rate=1.0, penalty=0.2):
     return (rate * unit.feedback - penalty * (1 - unit.feedback)) * unit.activity
+
+
+def nudge(unit):
+    return unit.Q[unit.index, 0] * unit.label / 5
+
+
+@tl.rule(overlaps=True, immediate=nudge)
+def watchful(unit):
+    """Of no use, but it reads all that a unit has beyond a built-in rule's needs."""
+    gain = math.cos(unit.position + unit.time) / unit.Q[unit.index, unit.index]
+    return (unit.label - unit.output) * gain + unit.R[unit.index, -1] * unit.field / 4
+
+
+def annealed(time, first=0.8, half_time=2.0):
+    return first / (1 + time / half_time)
+
+
+def on_sphere(problem):
+    return problem.replace({"spherical": True})
 
 
 def sgd_problem(case):

@@ -3,7 +3,7 @@
 import numpy as np
 import plain
 import pytest
-from problems import committee, generic_overlaps, perceptron, reward
+from problems import annealed, committee, generic_overlaps, on_sphere, perceptron, reward, watchful
 
 import tutelage as tl
 from tutelage._committee.simulation.weights import Weights, block_shape
@@ -19,7 +19,7 @@ def soft(rule, activation, K, M, **teacher):
 def binary_start_and_inputs(problem, size, seed, examples):
     """The weights and the inputs of run 0, rebuilt from its stream of random words."""
     generator, engine = run_generator(seed, 0), Weights(problem, size)
-    factor, _ = problem.start.drawer(problem.student, problem.teacher, size)(generator)
+    factor, _ = problem.start.drawer(problem, size)(generator, 0)
     engine.place(factor, generator)
     weights = np.hstack(list(engine.space.weights))[:size, : len(factor)].T * np.sqrt(size)
     L = problem.rule.episode_length
@@ -47,6 +47,14 @@ REPLAYS = {
     "both layers": soft(rules.SGD(0.8, weight_decay=0.05, output_rate=0.5), "erf", 3, 2),
     "mini-batches": soft(rules.SGD(0.3, output_rate=0.2, episode_length=19), "relu", 6, 5),
     "linear": soft(rules.SGD(0.3), "linear", 1, 2),
+    "a schedule": soft(rules.SGD(annealed, episode_length=3), "square", 1, 1).replace(
+        {"rule.learning_rate.first": 0.02, "rule.learning_rate.half_time": 0.1}
+    ),
+    "sphere": on_sphere(soft(watchful(weight_decay=0.2), "erf", 3, 2)),
+    "sphere with short episodes": on_sphere(soft(watchful(episode_length=5), "erf", 3, 2)),
+    "sphere with long episodes": on_sphere(
+        soft(watchful(episode_length=37, weight_decay=0.1), "erf", 3, 2)
+    ),
 }
 
 
@@ -97,6 +105,7 @@ CHAINS = {
     "committee with episodes": soft(rules.ARHebb(3, 0.6, 2.0, "average_error"), "sign", 2, 2),
     "both layers": soft(rules.SGD(2.0, 0.1, 0.5), "erf", 3, 2, noise=0.5),
     "N = K + M": soft(rules.SGD(1.0, 0.1), "relu", 5, 5, noise=1.0),
+    "sphere": on_sphere(soft(watchful(episode_length=5, weight_decay=0.3), "erf", 3, 2)),
 }
 
 

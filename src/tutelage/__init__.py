@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from tutelage._analysis.threshold import threshold
     from tutelage._committee.network import Committee
     from tutelage._committee.problem import Problem
+    from tutelage._committee.rescoring import error
     from tutelage._committee.rule import Unit
     from tutelage._committee.starts import Overlaps, RandomStart
+    from tutelage._committee.user_activation import activation
     from tutelage._committee.user_rule import rule
     from tutelage._core.errors import (
         DivergenceWarning,
@@ -65,6 +67,8 @@ _HOMES = {
     "_committee.problem": ["Problem"],
     "_committee.rule": ["Unit"],
     "_committee.starts": ["Overlaps", "RandomStart"],
+    "_committee.rescoring": ["error"],
+    "_committee.user_activation": ["activation"],
     "_committee.user_rule": ["rule"],
     "_core.errors": [
         "DivergenceWarning",
@@ -110,11 +114,13 @@ __all__ = [
     "Undecided",
     "Unit",
     "__version__",
+    "activation",
     "basins",
     "bifurcations",
     "closed_forms",
     "compare",
     "drift",
+    "error",
     "escape_times",
     "fate",
     "fit_decay",

@@ -16,11 +16,22 @@ Times = Sequence[float] | np.ndarray | None
 Randomness = int | np.random.Generator | np.random.SeedSequence | None
 
 
-def _run(job: str, problem: object, progress: bool | None, **arguments: Any) -> xr.Dataset:
+def _given(problem: object, arguments: dict[str, Any]) -> dict[str, Any]:
     """Leave out the arguments that were not given, so that a family refuses only the others."""
-    options, function = family_of(problem).jobs[job]
     given = {name: value for name, value in arguments.items() if value is not None}
-    return function(problem, options(**given), progress)
+    inherited = problem.start.inherited() if isinstance(problem, Problem) else {}
+    for name, value in inherited.items():
+        if given.setdefault(name, value) != value:
+            raise InputError(
+                f"{name} = {given[name]!r} differs from the {value} of the result that this "
+                "problem continues; leave it out."
+            )
+    return given
+
+
+def _run(job: str, problem: object, progress: bool | None, **arguments: Any) -> xr.Dataset:
+    options, function = family_of(problem).jobs[job]
+    return function(problem, options(**_given(problem, arguments)), progress)
 
 
 def solve(
@@ -69,7 +80,7 @@ def drift(
     problem: Problem,
     *,
     size: int | None = None,
-    runs: int = 1,
+    runs: int | None = None,
     rng: Randomness = None,
     method: str = "auto",
     effort: int = 1,
@@ -80,9 +91,8 @@ def drift(
     """
     if not isinstance(problem, Problem):
         raise InputError("drift takes a tl.Problem; for a bit generator, use tl.geometry.")
-    return theory.drift(
-        problem, theory.Theory(size=size, runs=runs, rng=rng, method=method, effort=effort)
-    )
+    arguments = {"size": size, "runs": runs, "rng": rng, "method": method, "effort": effort}
+    return theory.drift(problem, theory.Theory(**_given(problem, arguments)))
 
 
 def simulate(
@@ -91,9 +101,10 @@ def simulate(
     *,
     times: Times = None,
     size: int | None = None,
-    runs: int = 1,
+    runs: int | None = None,
     rng: Randomness = None,
     inputs: str | None = None,
+    stop_below: float | None = None,
     samples: int | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -109,10 +120,12 @@ def simulate(
             times before it are evenly spaced in the logarithm.
         times: The times to record, instead of `until`.
         size: A committee's number of inputs N.
-        runs: How many runs.
+        runs: How many runs. The default is 1.
         rng: A seed or a NumPy generator. Without one, a fresh seed is drawn and recorded.
         inputs: For a committee, "gaussian" (the default), whose cost per example does not depend on
             N, or "binary" for ±1.
+        stop_below: For a committee, end each run with the episode after which its error is first
+            below this level.
         samples: For a bit generator, score the students on this many held-out windows. The default
             is exact up to order 14, and 4096 windows above.
         threads: How many runs go at once. The default is one for each core.
@@ -120,7 +133,9 @@ def simulate(
 
     Returns:
         The variables of `solve` over `run` and `time`. A run's `status` is "ok" or "diverged", and
-        its values are NaN from `diverged_at` on.
+        its values are NaN from `diverged_at` on. With `stop_below` it may be "stopped", and they
+        are NaN after `stopped_at`. Its state at that time is in `final_error`, `final_Q` and so on.
     """
     shared = {"until": until, "times": times, "runs": runs, "rng": rng, "threads": threads}
-    return _run("simulate", problem, progress, size=size, inputs=inputs, samples=samples, **shared)
+    committee = {"size": size, "inputs": inputs, "stop_below": stop_below}
+    return _run("simulate", problem, progress, samples=samples, **shared, **committee)

@@ -28,7 +28,10 @@ def summary(*results: xr.Dataset) -> str:
             heading = (
                 f"{count} run{'s' * (count > 1)}{f' at N = {size}' if size else ''}, seed {seed}"
             )
-            rows += [("Simulation", f"{heading}, {result.method}"), ("", _last_error(result))]
+            rows += [
+                ("Simulation", f"{heading}, {result.method}"),
+                *_run_rows(result, record["arguments"]),
+            ]
         elif record["job"] in _ROWS:
             rows += _ROWS[record["job"]](result, record["arguments"])
         elif "error" in result:
@@ -60,6 +63,17 @@ def _last_error(result: xr.Dataset) -> str:
         return f"error {errors[0]:.4g} ± {last.error_uncertainty.item():.2g} {when}"
     excess = f", excess {last.excess.item():.4g}" if "excess" in last else ""
     return f"error {errors[0]:.6g}{excess} {when}"
+
+
+def _run_rows(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    if "stopped_at" not in result:
+        return [("", _last_error(result))]
+    runs = result if "run" in result.dims else result.expand_dims("run")
+    times, others = runs.stopped_at.dropna("run").values, runs.isel(run=runs.stopped_at.isnull())
+    text = f"{len(times)} of {runs.run.size} runs stopped below {arguments['stop_below']:g}"
+    if len(times):
+        text += f", at times from {times.min():.6g} to {times.max():.6g}"
+    return [("", text)] + [("", f"the others: {_last_error(others)}")] * bool(others.run.size)
 
 
 def _listed(heading: str, lines: list[str]) -> Rows:

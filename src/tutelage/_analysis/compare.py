@@ -26,8 +26,8 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
     z = (mean − theory)/standard_error. It is NaN where the runs do not differ. It grows with the
     number of runs wherever finite N has an effect, which is of order 1/N but large on a plateau.
 
-    `diverged` counts the runs lost by each time. Once there is one, the mean is NaN, because the
-    survivors' mean would mislead. To have it anyway, pass `runs.sel(run=runs.status == "ok")`.
+    `diverged` counts the runs lost by each time. Once one is lost or stopped, the mean is NaN,
+    because the others' would mislead. To have it anyway, pass `runs.sel(run=runs.status == "ok")`.
 
     If the theory starts from the runs' own random draws, each run is set against its own theory,
     and the standard error is that of the differences.
@@ -56,9 +56,10 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
         raise InputError("The results share no time after 0; give both the same until or times.")
 
     draws = [[record["arguments"].get(key) for key in ("size", "rng")] for record in records]
-    paired = (
-        "run" in expected.dims and draws[0] == draws[1] and measured.run.isin(expected.run).all()
-    )
+    starts = [record["problem"].get("start", {}) for record in records]
+    # A continuation draws nothing, and keeps each run's number.
+    is_shared = draws[0] == draws[1] or all("time" in start for start in starts)
+    paired = "run" in expected.dims and is_shared and measured.run.isin(expected.run).all()
     if paired:
         expected = expected.sel(run=measured.run)
     count, scatter = measured.sizes["run"], measured - expected if paired else measured
@@ -67,6 +68,9 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
     mean, standard_error = measured.mean("run", skipna=False), (variance / count) ** 0.5
     expected = expected.mean("run") if "run" in expected.dims else expected
     is_resolved = standard_error > 1e-13 * np.maximum(abs(mean), 1)  # above rounding
+    is_lost = (
+        measured.isnull().any(list(sizes[1])) & runs.get("diverged_at", xr.DataArray(0)).notnull()
+    )
     record = {"job": "compare", "problem": records[1]["problem"], "inputs": records}
     return xr.Dataset(
         {
@@ -74,7 +78,7 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
             "standard_error": standard_error,
             "theory": expected,
             "z_score": (mean - expected) / standard_error.where(is_resolved),
-            "diverged": measured.isnull().any(list(sizes[1])).sum("run"),
+            "diverged": is_lost.sum("run"),
         },
         attrs={"format_version": FORMAT_VERSION, "provenance": json.dumps(record)},
     )

@@ -87,6 +87,9 @@ def eigenvalues(region: Region, points: Floats, cells: Integers, is_exact: bool)
     scales = np.abs(frames).max(axis=2, keepdims=True) + 1e-300
     duals = np.linalg.pinv(frames / scales) / scales.swapaxes(1, 2)
     jacobians = duals @ np.array([2 * slopes[0] - slopes[1], 2 * slopes[1] - slopes[2]])
+    if (idle := region.idle_moves(points)).size:
+        others = np.linalg.qr(duals @ idle, "complete").Q[:, :, idle.shape[2] :]
+        jacobians = others.swapaxes(1, 2) @ jacobians @ others
     is_known = np.isfinite(jacobians).all(axis=(0, 2, 3))
     spectra = np.linalg.eigvals(np.where(is_known[:, None, None], jacobians, 0))
     fine, coarse = np.sort(spectra.astype(complex))[..., ::-1]

@@ -3,28 +3,66 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from tutelage._numerics.intrinsics import address_of
 from tutelage._numerics.jit import inline
+from tutelage._numerics.piecewise import Piecewise, compile_table, survey
 from tutelage._numerics.special import erf_and_slope
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Activation:
-    """g(x) = Σ share · erf(x/(√2 width)) + linear · x + absolute · |x|.
+    """A function g, with what the theory needs to know of it.
 
-    Written in these parts, any two activations have a Gaussian average in closed form.
+    Any two activations of the form
+
+        g(x) = Σ share · erf(x/(√2 width)) + linear · x + absolute · |x| + square · x²
+
+    have a Gaussian average in closed form. One that gives none of these parts is integrated.
 
     Attributes:
+        key: What identifies its compiled code.
         evaluate: The compiled function x → (g(x), g′(x)).
+        edges: The fields at which it jumps or has a kink.
+        saturates: Whether it has limits at both infinities.
+        is_flat_at_zero: Whether g′(0) = 0, so that gradient descent never moves a unit of norm 0.
         sigmoids: The pairs (width, share). A width of 0 gives sign(x).
+        surveyed: The compiled table and the pieces of a user's function, which is checked at once.
     """
 
+    key: str
     evaluate: Callable[[float], tuple[float, float]]
+    edges: tuple[float, ...] = ()
+    saturates: bool = False
+    is_flat_at_zero: bool = False
     sigmoids: tuple[tuple[float, float], ...] = ()
     linear: float = 0.0
     absolute: float = 0.0
+    square: float = 0.0
+    surveyed: tuple[Any, Piecewise] | None = None
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether the parts make up the function."""
+        return bool(self.sigmoids or self.linear or self.absolute or self.square)
+
+    @cached_property
+    def _table(self) -> Any:
+        return self.surveyed[0] if self.surveyed else compile_table(self.evaluate, self.key, True)
+
+    @property
+    def address(self) -> int:
+        """Where a kernel that serves all activations finds this one."""
+        return address_of(self._table)
+
+    @cached_property
+    def piecewise(self) -> Piecewise:
+        """The function as a quadrature needs it."""
+        return self.surveyed[1] if self.surveyed else survey(self._table).piecewise
 
 
 @inline
@@ -57,6 +95,11 @@ def _linear(x: float) -> tuple[float, float]:
     return x, 1.0
 
 
+@inline
+def _square(x: float) -> tuple[float, float]:
+    return x * x, 2 * x
+
+
 def _tanh_sigmoids() -> tuple[tuple[float, float], ...]:
     """tanh is the mean of erf(x/(√2 w)) over widths w with Kolmogorov's distribution.
 
@@ -69,9 +112,13 @@ def _tanh_sigmoids() -> tuple[tuple[float, float], ...]:
 
 
 ACTIVATIONS = {
-    "sign": Activation(_sign, sigmoids=((0.0, 1.0),)),
-    "erf": Activation(erf_and_slope, sigmoids=((1.0, 1.0),)),
-    "tanh": Activation(_tanh, sigmoids=_tanh_sigmoids()),
-    "relu": Activation(_relu, linear=0.5, absolute=0.5),
-    "linear": Activation(_linear, linear=1.0),
+    activation.key: activation
+    for activation in (
+        Activation("sign", _sign, edges=(0.0,), saturates=True, sigmoids=((0.0, 1.0),)),
+        Activation("erf", erf_and_slope, saturates=True, sigmoids=((1.0, 1.0),)),
+        Activation("tanh", _tanh, saturates=True, sigmoids=_tanh_sigmoids()),
+        Activation("relu", _relu, edges=(0.0,), is_flat_at_zero=True, linear=0.5, absolute=0.5),
+        Activation("linear", _linear, linear=1.0),
+        Activation("square", _square, is_flat_at_zero=True, square=1.0),
+    )
 }

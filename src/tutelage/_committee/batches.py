@@ -9,11 +9,12 @@ import numpy as np
 
 from tutelage._committee.compiled_rule import (
     Examples,
-    explained_compilation,
+    Numbers,
+    explained_rule,
     operations,
-    parameter_values,
 )
 from tutelage._committee.problem import Problem
+from tutelage._committee.user_code import COMPILER_ERRORS
 from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats, Integers, Workspace
 from tutelage._numerics.jit import Namespace, named
@@ -63,15 +64,21 @@ class Batches:
     def __init__(self, problem: Problem) -> None:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
-        self.parameters, self.room = parameter_values(problem.rule), Workspace()
+        (self.parameters, self.Q, self.R), self.room = Numbers.of(problem), Workspace()
         self._observe, self._judge, self._tally, self._history = _kernels(operations(problem))
+
+    def use_weights(self, weights: Floats) -> None:
+        """Let a rule that looks at the overlaps see those of the stacked weights [B; J]/√N."""
+        if self.Q.size:
+            overlaps = weights[-self.units :] @ weights.T
+            self.R[:], self.Q[:] = overlaps[:, : -self.units], overlaps[:, -self.units :]
 
     def observe(
         self, fields: Floats, output_weights: Floats, room: Workspace | None = None
     ) -> Examples:
         """Both networks' responses to fields laid out as in `Examples`."""
         examples = Examples.of(fields, self.units, room)
-        self._observe(examples, np.concatenate([self.teacher_readout, output_weights]))
+        self._call(self._observe, examples, np.concatenate([self.teacher_readout, output_weights]))
         return examples
 
     def judge(
@@ -97,10 +104,10 @@ class Batches:
         return self._call(self._history, examples, feedbacks, length, times, self.parameters)
 
     def _call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
-        with explained_compilation(self.rule):
+        with explained_rule(self.rule):
             try:
                 return kernel(*arguments)
-            except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError):
+            except COMPILER_ERRORS:
                 raise
             except Exception as error:
                 raise RuleError(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tutelage._committee.rule import built_in_rules
-from tutelage._core.description import setting
+from tutelage._core.description import function_text, setting
 
 Stored = Mapping[str, Any]
 _UNUSED = {"episode_length": 1, "weight_decay": 0, "output_rate": 0, "unlearning_rate": 1}
@@ -15,13 +15,15 @@ def title(problem: Stored) -> str:
     rule = problem["rule"]
     name = rule["name"] if "code" in rule else built_in_rules()[rule["name"]].title
     shown = [key for key in rule if key not in ("name", "code") and rule[key] != _UNUSED.get(key)]
-    return ", ".join([name, *(setting(key, rule[key]) for key in shown)])
+    sphere = ["on the sphere"] * problem["spherical"]
+    return ", ".join([name, *(setting(key, rule[key]) for key in shown), *sphere])
 
 
 def _network_text(network: Stored) -> str:
     """A network's units, its output weights and its noise."""
     units, weights = network["units"], network["output_weights"]
-    words = [f"{units} {network['activation']} unit{'s' * (units > 1)}"]
+    name = g if isinstance(g := network["activation"], str) else function_text(g)
+    words = [f"{units} {name} unit{'s' * (units > 1)}"]
     if weights is not None or units > 1:
         words.append(
             f"output_weights = 1/√{units}"
@@ -37,6 +39,9 @@ def _network_text(network: Stored) -> str:
 def _start_text(problem: Stored) -> str:
     """The kind of start, and its values."""
     start = problem["start"]
+    if "time" in start:
+        first, last = min(start["time"]), max(start["time"])
+        return f"continued from time {first:g}" + f" to {last:g}" * (last > first)
     values = [setting(key, value) for key, value in start.items() if value is not None]
     return ", ".join(values if "R" in start else ["random", *values])
 

@@ -1,24 +1,23 @@
 """A rule and two networks, compiled into the operations that simulators and theory share."""
 
 import math
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-from tutelage._committee.activations import ACTIVATIONS, sign
+from tutelage._committee.activations import sign
 from tutelage._committee.network import Committee
 from tutelage._committee.problem import Problem
-from tutelage._committee.rule import Rule, Unit, parameters_of
-from tutelage._committee.user_code import compile_with_helpers
+from tutelage._committee.rule import Rule, Unit, UnitWithOverlaps, parameters_of
+from tutelage._committee.schedule import Schedule
+from tutelage._committee.user_code import compile_with_helpers, explained_compilation
 from tutelage._committee.user_rule import UserRule, hash_of
-from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats, Workspace
-from tutelage._numerics.intrinsics import take
+from tutelage._numerics.intrinsics import aligned_zeros, take, take_matrix
 from tutelage._numerics.jit import Namespace, named
 
 _compiled: dict[str, Namespace] = {}
@@ -47,10 +46,31 @@ class Examples(NamedTuple):
         return cls(fields, responses, room("outputs", count), room("labels", count))
 
 
-def parameter_values(rule: Rule) -> Floats:
-    """The parameters that each part names, in the order in which the compiled parts read them."""
-    named_by_parts = (parameters_of(*part) for part in rule.parts().functions().items())
-    return np.array([getattr(rule, p.name) for names in named_by_parts for p in names], float)
+class Numbers(NamedTuple):
+    """All that the compiled parts read at run time.
+
+    Attributes:
+        values: The examples before the run's start, then Q and R, then each part's parameters in
+            turn. A schedule's own parameters stand in the place of its rate.
+        Q, R: Views of the values, which are empty unless the rule looks at the overlaps.
+    """
+
+    values: Floats
+    Q: Floats
+    R: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Numbers":
+        """The numbers of a problem, with room for the overlaps."""
+        rule, parts, parameters = problem.rule, problem.rule.parts(), list[float]()
+        for part in parts.functions().items():
+            for value in (getattr(rule, parameter.name) for parameter in parameters_of(*part)):
+                parameters += value.numbers if isinstance(value, Schedule) else [value]
+        K, M = problem.student.units * parts.overlaps, problem.teacher.units
+        values = aligned_zeros(1 + K * (K + M) + len(parameters))
+        _, Q, R, rest = np.split(values, np.cumsum([1, K * K, K * M]))
+        rest[:] = parameters
+        return cls(values, Q.reshape(K, K), R.reshape(K, M))
 
 
 def operations(problem: Problem) -> Namespace:
@@ -63,17 +83,26 @@ def operations(problem: Problem) -> Namespace:
     step, immediate, output_step(examples, row, k, feedback, position, time, parameters)
         The part's value for unit k, or 0 if the rule has no such part.
     """
-    teacher, student, parts = problem.teacher, problem.student, problem.rule.parts()
-    shapes = [(net.units, net.activation, net.output) for net in (teacher, student)]
-    key = f"{shapes} {hash_of(parts)}"
+    teacher, student, rule = problem.teacher, problem.student, problem.rule
+    shapes = [(net.units, net.g.key, net.output) for net in (teacher, student)]
+    schedules, parts = rule.schedules(), rule.parts()
+    key = (
+        f"{shapes} {hash_of(parts)} {parts.overlaps} {[(k, s.hash) for k, s in schedules.items()]}"
+    )
     if key not in _compiled:
-        jit = partial(_operation, key)
-        bound, start = {}, 0
+        jit, K = partial(_operation, key), student.units * parts.overlaps
+        bound, start = {}, 1 + K * (K + teacher.units)
         for role, function in parts.functions().items():
-            count = len(parameters_of(role, function))
+            compiled, names = compile_with_helpers(function), parameters_of(role, function)
+            count = len(names)
+            for place, parameter in enumerate(names):
+                if schedule := schedules.get(parameter.name):
+                    compiled = jit(_bind_schedule(compiled, place, schedule), f"{role} {place}")
+                    count += len(schedule.numbers) - 1
             bind = _bind_feedback if role == "feedback" else _bind_step
-            bound[role] = jit(bind(compile_with_helpers(function), start, count, problem), role)
+            bound[role] = jit(bind(compiled, start, count, problem), role)
             start += count
+        networks = teacher, student
         for role in ("immediate", "output_step", "feedback"):
             bound.setdefault(role, _no_feedback if role == "feedback" else _no_step)
         _compiled[key] = Namespace(
@@ -83,8 +112,9 @@ def operations(problem: Problem) -> Namespace:
             teacher_units=teacher.units,
             has_immediate=parts.immediate is not None,
             trains_outputs=parts.output_step is not None,
-            # The hash might miss something that a user's rule reads, so that never goes to disk.
-            cacheable=not isinstance(problem.rule, UserRule),
+            # The hash might miss something that a user's code reads, so that never goes to disk.
+            cacheable=not (isinstance(rule, UserRule) or schedules)
+            and all(isinstance(network.activation, str) for network in networks),
             **bound,
         )
     return _compiled[key]
@@ -106,8 +136,22 @@ def _bind_feedback(function: Any, start: int, count: int, problem: Problem) -> A
     return feedback
 
 
+def _bind_schedule(function: Any, place: int, schedule: Schedule) -> Any:
+    """The function with the schedule's parameters in the place of its rate."""
+    rate_at, end = compile_with_helpers(schedule.functions[0]), place + len(schedule.numbers)
+
+    def scheduled(unit: Unit, *values: float) -> float:
+        rate = 1.0 * rate_at(unit.time, *values[place:end])
+        if not rate >= 0:
+            raise ValueError("a schedule gave a negative rate, or NaN")
+        return function(unit, *values[:place], rate, *values[end:])
+
+    return scheduled
+
+
 def _bind_step(function: Any, start: int, count: int, problem: Problem) -> Any:
     K, M = problem.student.units, problem.teacher.units
+    has_overlaps, start_of_R = problem.rule.parts().overlaps, 1 + K * K
 
     def step(
         examples: Examples,
@@ -120,15 +164,19 @@ def _bind_step(function: Any, start: int, count: int, problem: Problem) -> Any:
     ) -> float:
         fields, responses, outputs, labels = examples
         field, activity, slope = fields[row, M + k], responses[row, k], responses[row, K + k]
-        unit = Unit(field, activity, slope, outputs[row], labels[row], feedback, k, position, time)
-        return 1.0 * function(unit, *take(parameters, start, count))
+        known = (field, activity, slope, outputs[row], labels[row], feedback, k, position, time)
+        if has_overlaps:
+            Q, R = take_matrix(parameters, 1, K, K), take_matrix(parameters, start_of_R, K, M)
+            unit = UnitWithOverlaps(*known, Q, R)  # type: ignore[call-arg]
+            return 1.0 * function(unit, *take(parameters, start, count))
+        return 1.0 * function(Unit(*known), *take(parameters, start, count))
 
     return step
 
 
 def _bind_votes(network: Committee, first: int, is_student: bool) -> Any:
     """Σ_k v_k g(x_k) over the columns from `first`. A student also keeps its responses."""
-    units, evaluate = network.units, ACTIVATIONS[network.activation].evaluate
+    units, evaluate = network.units, network.g.evaluate
     has_slope, is_discrete = not network.is_hard, network.activation == "sign"
 
     def votes(examples: Examples, row: int, readout: Floats) -> float:
@@ -173,21 +221,11 @@ def _bind_observe(problem: Problem, jit: Callable[..., Any]) -> Any:
     return observe
 
 
-@contextmanager
-def explained_compilation(rule: Rule) -> Iterator[None]:
-    """Turn Numba's long report on a rule that it cannot compile into its cause and place."""
-    try:
-        yield
-    except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
-        report = re.sub(r"\x1b\[\d*m", "", str(error))
-        lines = [line.strip() for line in report.splitlines()]
-        causes = [line for line in lines if line and not line.startswith("Failed in nopython")]
-        cause = " ".join(causes[:3] if causes[0].endswith(":") else causes[:1])
-        place = re.search(r'File "([^"]+)", line (\d+):', report)
-        if place and place[1].endswith("compiled_rule.py"):
-            cause, place = f"each function must return one number. Numba says: {cause}", None
-        where = f" ({place[1]}, line {place[2]})" if place else ""
-        raise RuleError(
-            f"The rule {rule.name} cannot be compiled{where}: {cause}\nA rule may use numbers, "
-            f"math, NumPy and plain helper functions. A unit has {', '.join(Unit._fields)}."
-        ) from error
+def explained_rule(rule: Rule) -> AbstractContextManager[None]:
+    """A context in which a failure to compile the rule becomes a short `RuleError`."""
+    return explained_compilation(
+        f"The rule {rule.name}",
+        "A rule may use numbers, math, NumPy and plain helper functions, and returns one number. "
+        f"A unit has {', '.join(Unit._fields)}. With @tl.rule(overlaps=True) it also has the "
+        "matrices Q and R, as in unit.R[0, 0].",
+    )

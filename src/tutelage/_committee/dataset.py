@@ -9,7 +9,7 @@ import xarray as xr
 from tutelage._committee.problem import Problem
 from tutelage._core.limits import require_memory
 
-_OWN_DIMENSIONS = {
+OWN_DIMENSIONS = {
     "Q": ("unit", "other_unit"),
     "R": ("unit", "teacher_unit"),
     "output_weights": ("unit",),
@@ -36,7 +36,7 @@ def labelled(
     variables: dict[str, Any] = {}
     for name, array in values.items():
         quantity = name.removeprefix("d").removeprefix("_")
-        variables[name] = ((*leading, *_OWN_DIMENSIONS.get(quantity, ())), array)
+        variables[name] = ((*leading, *OWN_DIMENSIONS.get(quantity, ())), array)
     T = problem.start.teacher_overlaps(problem.teacher)
     variables["T"] = (("teacher_unit", "other_teacher_unit"), T)
     own, units = xr.Coordinates(leading), _units(problem.student.units, problem.teacher.units)

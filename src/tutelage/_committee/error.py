@@ -7,8 +7,10 @@ import numpy as np
 from tutelage._committee.activations import ACTIVATIONS, Activation
 from tutelage._committee.hard_error import hard_mean_square
 from tutelage._committee.problem import Problem
+from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import correlation, square_root
+from tutelage._numerics.gaussian_pairs import mean_products
 
 
 class Geometry(NamedTuple):
@@ -44,12 +46,32 @@ class Geometry(NamedTuple):
         return cls(norms, cosines, sines)
 
 
-def _odd_products(g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats) -> Floats:
-    """⟨g(x) h(y)⟩ from the linear part of g and the sigmoids of h, by Stein's lemma."""
-    if not (g.linear and h.sigmoids):
-        return np.zeros(())
-    gain = sum(share * (b / np.hypot(width, b) if width else 1.0) for width, share in h.sigmoids)
-    return g.linear * np.sqrt(2 / np.pi) * a * cos * gain
+def _mixed_products(g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats) -> Floats:
+    """⟨g(x) h(y)⟩ from x in g with the sigmoids of h, and from x² in g with |y| in h."""
+    total = np.zeros(())
+    if g.linear and h.sigmoids:
+        gain = sum(share * (b / np.hypot(w, b) if w else 1.0) for w, share in h.sigmoids)
+        total = total + g.linear * np.sqrt(2 / np.pi) * a * cos * gain
+    if g.square and h.absolute:
+        total = total + g.square * h.absolute * np.sqrt(2 / np.pi) * a * a * b * (1 + cos * cos)
+    return total
+
+
+def _integrated_products(
+    g: Activation, h: Activation, a: Floats, b: Floats, cos: Floats, sin: Floats
+) -> Floats:
+    rows, columns = cos.shape[-2:]
+    sizes = a.reshape(-1, rows), b.reshape(-1, columns)
+    angles = cos.reshape(-1, rows, columns), sin.reshape(-1, rows, columns)
+    products = mean_products(g.piecewise, h.piecewise, *sizes, *angles)
+    if (is_lost := np.isnan(products).any(axis=(1, 2))).any():
+        largest = np.hstack(sizes)[is_lost].max(axis=1).min()
+        raise RuleError(
+            f"The error cannot be computed for fields of size {largest:.3g}: the activation "
+            "overflows there, or grows too fast. Write it so that it stays finite, as with "
+            "np.logaddexp(0, x) for softplus, or keep the weights smaller."
+        )
+    return products.reshape(cos.shape)
 
 
 def _products(
@@ -59,8 +81,12 @@ def _products(
 
     Leaving out the 1 keeps the digits of a small angle between two sign units.
     """
+    if not (g.has_closed_form and h.has_closed_form):
+        return _integrated_products(g, h, a, b, cos, sin)
     total = g.linear * h.linear * a * b * cos
-    total = total + _odd_products(g, h, a, b, cos) + _odd_products(h, g, b, a, cos)
+    total = total + _mixed_products(g, h, a, b, cos) + _mixed_products(h, g, b, a, cos)
+    if g.square and h.square:
+        total += g.square * h.square * (a * b) ** 2 * (1 + 2 * cos * cos)
     if g.absolute and h.absolute:
         even = 2 / np.pi * a * b * (sin + cos * np.arctan2(cos, sin))
         total += g.absolute * h.absolute * even
@@ -76,6 +102,21 @@ def erf_products(geometry: Geometry) -> Floats:
     """⟨g(z_a) g(z_b)⟩ for all pairs of erf units."""
     (norms, cosines, sines), erf = geometry, ACTIVATIONS["erf"]
     return 1 + _products(erf, erf, norms[..., :, None], norms[..., None, :], cosines, sines)
+
+
+def error_of_records(problem: Problem, Q: Floats, R: Floats, T: Floats, v: Floats) -> Floats:
+    """The error over any leading axes, in slices that bound the memory. It is NaN where Q is."""
+    *shape, K, M = R.shape
+    Q, R, v = Q.reshape(-1, K, K), R.reshape(-1, K, M), v.reshape(-1, K)
+    T = np.broadcast_to(T, (*shape, M, M)).reshape(-1, M, M)
+    errors, rows = np.full(len(Q), np.nan), max(1, 2**16 // (K + M) ** 2)
+    for first in range(0, len(Q), rows):
+        at = first + np.flatnonzero(~np.isnan(Q[first : first + rows, 0, 0]))
+        overlaps = np.empty((len(at), M + K, M + K))
+        overlaps[:, :M, :M], overlaps[:, M:, M:] = T[at], Q[at]
+        overlaps[:, M:, :M], overlaps[:, :M, M:] = R[at], R[at].swapaxes(1, 2)
+        errors[at] = error_of_overlaps(problem, overlaps, v[at])
+    return errors.reshape(shape)
 
 
 def error_of_overlaps(problem: Problem, overlaps: Floats, output_weights: Floats) -> Floats:
@@ -99,8 +140,8 @@ def error_of_weights(
 def _soft_error(problem: Problem, geometry: Geometry, output_weights: Floats) -> Floats:
     teacher, student = problem.teacher, problem.student
     sides = [
-        (ACTIVATIONS[teacher.activation], slice(0, teacher.units), teacher.readout),
-        (ACTIVATIONS[student.activation], slice(teacher.units, None), -output_weights),
+        (teacher.g, slice(0, teacher.units), teacher.readout),
+        (student.g, slice(teacher.units, None), -output_weights),
     ]
     norms, cosines, sines = geometry
     mean_square = np.zeros(norms.shape[:-1])

@@ -4,9 +4,13 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
+import xarray as xr
+
+from tutelage._committee.continuation import continuation
 from tutelage._committee.network import Committee
 from tutelage._committee.rule import Rule
-from tutelage._committee.starts import Start
+from tutelage._committee.starts import Origin, Start
+from tutelage._committee.user_code import reads
 from tutelage._core.description import (
     Description,
     InputErrors,
@@ -28,7 +32,7 @@ class Problem(Description):
         student: The network that learns.
         rule: One of `tutelage.rules`, or a rule made with `tutelage.rule`.
         start: `Overlaps` or `RandomStart`.
-        spherical: Reserved for learning at fixed norms. Only False is accepted.
+        spherical: Whether each student unit is scaled back to its first norm after every update.
         error_scale: The error is `error_scale` · ⟨(s − t)²⟩ against the noise-free teacher. With
             ¼ it is the chance of a mistake for ±1 outputs. Saad and Solla use ½.
     """
@@ -41,8 +45,6 @@ class Problem(Description):
     error_scale: Positive = 0.25
 
     def __post_init__(self) -> None:
-        if self.spherical:
-            raise InputErrors([("spherical", "= True is not implemented yet; leave it out")])
         for name in ("noise", "flip"):
             if getattr(self.student, name):
                 raise InputErrors([(f"student.{name}", "applies to labels; set it on the teacher")])
@@ -50,6 +52,10 @@ class Problem(Description):
             _ = self.squared_norms
         except InputErrors as faults:
             raise faults.under("start") from None
+        if self.spherical and not all(self.squared_norms):
+            raise InputErrors([("spherical", "= True keeps each unit's Q, and one is 0; raise it")])
+        for schedule in self.rule.schedules().values():
+            schedule(self.start.first_time)
         if objection := self.rule.objection(self):
             raise InputErrors([("rule:", objection)])
 
@@ -57,6 +63,29 @@ class Problem(Description):
     def squared_norms(self) -> tuple[float, ...]:
         """The student's Q_kk at the start, or their means."""
         return tuple(self.start.squared_norms(self.student, self.teacher).tolist())
+
+    @property
+    def origin(self) -> Origin | None:
+        """The state that all runs start from, if there is one."""
+        return self.start.origin(self.student, self.teacher)
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether the rule depends on the time."""
+        parts = self.rule.parts().functions().values()
+        return bool(self.rule.schedules()) or any(reads(part, "time") for part in parts)
+
+    def continue_from(self, result: xr.Dataset) -> Self:
+        """This problem, with each run starting where and when it ended in an earlier result.
+
+        The rule and the teacher's output weights, activation and noise may differ from the earlier
+        ones. The hidden units of both networks stay, and so do `size` and `runs`. The student keeps
+        the output weights that it has learnt, unless this problem gives it other ones.
+
+        Args:
+            result: Of `solve` or `simulate`. Select a time from it to go on from there.
+        """
+        return self.replace({"start": continuation(result, self)})
 
     def flow(self, *alike: Self) -> Flow:
         """What the analysis works on, for this problem and any others with its `batch_key`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import namedtuple
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -41,6 +42,8 @@ class Unit(NamedTuple):
         index: k, from 0.
         position: The example's place in its episode, from 0.
         time: α, the number of earlier examples divided by N.
+
+    With `@rule(overlaps=True)` it also has the current matrices `Q` and `R`.
     """
 
     field: float
@@ -54,6 +57,10 @@ class Unit(NamedTuple):
     time: float
 
 
+# The unit of a rule that is made with overlaps=True.
+UnitWithOverlaps = namedtuple("UnitWithOverlaps", [*Unit._fields, "Q", "R"])  # type: ignore[misc]
+
+
 @dataclass(frozen=True)
 class Parts:
     """The plain functions that make up a rule. Each also takes the parameters that it names.
@@ -63,16 +70,18 @@ class Parts:
         immediate: unit → a further step, applied at once.
         output_step: unit → N times the change of v_k, applied when the episode ends.
         feedback: (outputs, labels) → one number for the episode.
+        overlaps: Whether the units carry Q and R.
     """
 
     step: Callable[..., float]
     immediate: Callable[..., float] | None = None
     output_step: Callable[..., float] | None = None
     feedback: Callable[..., float] | None = None
+    overlaps: bool = False
 
     def functions(self) -> dict[str, Callable[..., float]]:
         """The functions that are present, by role."""
-        return {role: function for role, function in vars(self).items() if function is not None}
+        return {role: function for role, function in vars(self).items() if callable(function)}
 
 
 @lru_cache(maxsize=256)
@@ -103,11 +112,15 @@ class Rule(Description):
         """The functions from which the simulators and the general theory work."""
         raise NotImplementedError
 
+    def schedules(self) -> dict[str, Any]:
+        """The rates that are functions of the time, by name."""
+        return {name: value for name, value in self.arguments().items() if callable(value)}
+
     def objection(self, problem: Problem) -> str | None:
         """Why this rule cannot work on a problem, with the remedy."""
         return None
 
-    def closed_form(self) -> ClosedForm | None:
+    def closed_form(self, time: float = 0.0) -> ClosedForm | None:
         """The averages for one sign unit that learns from one sign unit, if they are known."""
         return None
 

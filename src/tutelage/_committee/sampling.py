@@ -1,18 +1,16 @@
 """Weighted examples that stand for the Gaussian distribution of a committee's fields."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tutelage._committee.activations import ACTIVATIONS
 from tutelage._committee.batches import Batches
 from tutelage._committee.compiled_rule import Examples
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Workspace
-from tutelage._numerics.jit import Namespace, kernel
+from tutelage._numerics.jit import kernel
 from tutelage._numerics.lines import (
     FAR,
     Lines,
@@ -21,8 +19,12 @@ from tutelage._numerics.lines import (
     place_points,
     transform_origins,
 )
+from tutelage._numerics.piecewise import tabulate
 
 _FULLY_SYMMETRIC_UNITS = 4
+# A rule that knows the overlaps can confine its steps to the fields in which the student is
+# unsure, however small those are. So it gets cuts at these multiples of that uncertainty.
+_UNSURE = (-4.0, -1.5, 1.5, 4.0)
 
 
 class Sample(NamedTuple):
@@ -79,7 +81,9 @@ class Sampler:
         teacher, student = problem.teacher, problem.student
         self.sides = [(teacher, range(teacher.units))]
         self.sides.append((student, range(teacher.units, teacher.units + student.units)))
-        self.room = Workspace()
+        self.room, self.activations = Workspace(), (teacher.g, student.g)
+        multiples = _UNSURE if problem.rule.parts().overlaps and student.is_scale_free else ()
+        self.unsure = list(itertools.product(self.sides[1][1], multiples))
         self.use_levels(levels)
 
     def use_levels(self, levels: Sequence[float]) -> None:
@@ -87,8 +91,7 @@ class Sampler:
         edges = {(row, level) for row in self.sides[1][1] for level in levels}
         self.voters = []
         for side, (network, rows) in enumerate(self.sides):
-            if network.activation in ("sign", "relu"):
-                edges |= {(row, 0.0) for row in rows}
+            edges.update(itertools.product(rows, self.activations[side].edges))
             # A rule with an edge at 0 is likely to look at the signs of output and label.
             if network.activation != "sign" and (network.is_hard or 0 in levels):
                 self.voters.append(side)
@@ -97,7 +100,7 @@ class Sampler:
     @property
     def points_per_line(self) -> int:
         """The most examples that one line gives, with all of its copies."""
-        pieces = len(self.edges) + len(self.voters) + 1
+        pieces = len(self.edges) + len(self.unsure) + len(self.voters) + 1
         return len(self.maps) * pieces * (2 if self.problem.teacher.flip else 1)
 
     def factor(self, weights: Floats) -> Floats:
@@ -121,7 +124,9 @@ class Sampler:
         starts = room("starts", len(factor), len(bases) * len(lines.weights))
         transform_origins(lines.origins, matrices, starts)
         starts[-1], slopes = 1, matrices[0, :, 0].copy()
-        cuts = self._cuts(starts, slopes, readout)
+        spreads = np.linalg.norm(weights[:, teacher.units :], axis=1) if self.unsure else ()
+        edges = self.edges + [(row, multiple * spreads[row]) for row, multiple in self.unsure]
+        cuts = self._cuts(edges, starts, slopes, readout)
 
         most = self.points_per_line * len(lines.weights)
         fields = room("fields", most, len(factor))
@@ -141,18 +146,21 @@ class Sampler:
             examples, Points._make(array[:count] for array in points), lines.origins, bases
         )
 
-    def _cuts(self, fields: Floats, slopes: Floats, readout: Floats) -> Floats:
+    def _cuts(
+        self, edges: list[tuple[int, float]], fields: Floats, slopes: Floats, readout: Floats
+    ) -> Floats:
         """Where each line meets each edge, from the fields (rows) at the lines' origins."""
-        cuts = self.room("cuts", len(self.edges) + len(self.voters), fields.shape[1])
-        for (row, level), out in zip(self.edges, cuts, strict=False):
+        cuts = self.room("cuts", len(edges) + len(self.voters), fields.shape[1])
+        for (row, level), out in zip(edges, cuts, strict=False):
             np.subtract(level, fields[row], out)
             if row == 0 and self.problem.teacher.is_sign_unit:
                 out -= fields[-2]
             out /= slopes[row] or 1e-200
-        for side, row in zip(self.voters, cuts[len(self.edges) :], strict=True):
-            network, units = self.sides[side]
+        for side, row in zip(self.voters, cuts[len(edges) :], strict=True):
+            units, address = self.sides[side][1], self.activations[side].address
             own, noise = slice(units.start, units.stop), fields[-2] * (side == 0)
-            _crossings(network.activation)(fields[own], slopes[own], readout[own], noise, row)
+            room = np.empty((3, len(units)))
+            _crossings(address, fields[own], slopes[own], readout[own], noise, room, row)
         return cuts
 
 
@@ -166,33 +174,37 @@ def _direction(weights: Floats, readout: Floats, size: int) -> Floats:
     return direction / np.linalg.norm(direction)
 
 
-@cache
-def _crossings(activation: str) -> Callable[..., None]:
-    unit = Namespace(activation, evaluate=ACTIVATIONS[activation].evaluate)
-
-    def crossings(
-        fields: Floats, slopes: Floats, weights: Floats, noise: Floats, out: Floats
-    ) -> None:
-        """A zero of the votes on each line, by Newton's method inside a bracket, or else FAR."""
-        for line in range(len(out)):
-            t, left, right, left_votes = -FAR, -FAR, FAR, 0.0
-            for attempt in range(60):
-                votes, slope = noise[line], 0.0
-                for k in range(len(weights)):
-                    activity, gain = unit.evaluate(fields[k, line] + t * slopes[k])
-                    votes += weights[k] * activity
-                    slope += weights[k] * gain * slopes[k]
-                if attempt == 0:
-                    t, left_votes = FAR, votes
-                    continue
-                if votes * left_votes > 0:
-                    left = t
-                else:
-                    right = t
-                step = votes / slope
-                if left == right or abs(step) < 1e-13:
-                    break
-                t = t - step if left < t - step < right and attempt > 1 else (left + right) / 2
-            out[line] = t
-
-    return kernel(crossings, activation)
+@kernel
+def _crossings(
+    activation: int,
+    fields: Floats,
+    slopes: Floats,
+    weights: Floats,
+    noise: Floats,
+    room: Floats,
+    out: Floats,
+) -> None:
+    """A zero of the votes on each line, by Newton's method inside a bracket, or else FAR."""
+    x, activities, gains = room[0], room[1], room[2]
+    for line in range(len(out)):
+        t, left, right, left_votes = -FAR, -FAR, FAR, 0.0
+        for attempt in range(60):
+            for k in range(len(weights)):
+                x[k] = fields[k, line] + t * slopes[k]
+            tabulate(activation, x, activities, gains, len(weights))
+            votes, slope = noise[line], 0.0
+            for k in range(len(weights)):
+                votes += weights[k] * activities[k]
+                slope += weights[k] * gains[k] * slopes[k]
+            if attempt == 0:
+                t, left_votes = FAR, votes
+                continue
+            if votes * left_votes > 0:
+                left = t
+            else:
+                right = t
+            step = votes / slope
+            if left == right or abs(step) < 1e-13:
+                break
+            t = t - step if left < t - step < right and attempt > 1 else (left + right) / 2
+        out[line] = t

@@ -1,7 +1,9 @@
 """Where learning starts: given overlaps, or a student drawn at random."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,10 +20,14 @@ from tutelage._core.description import (
 )
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import correlation, triangular_factor
+from tutelage._numerics.streams import run_generator
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
 
 Matrix = Annotated[Any, numbers(2, "a number, or a matrix as a list of rows")]
-# One run's start: the triangular factor of [teacher; student], and the student's output weights.
-Draw = Callable[[np.random.Generator], tuple[Floats, Floats]]
+# From a run's generator and place: the triangular factor of [B; J], and the output weights.
+Draw = Callable[[np.random.Generator, int], tuple[Floats, Floats]]
 
 Size = Annotated[Count, Field(le=10**15)]
 
@@ -68,18 +74,30 @@ def _is_gram(matrix: Floats) -> bool:
     return bool(np.linalg.eigvalsh(correlation(matrix))[0] >= -_ROUNDING * len(matrix))
 
 
+class Origin(NamedTuple):
+    """The state from which a theory starts."""
+
+    Q: Floats
+    R: Floats
+    v: Floats
+    time: float = 0.0
+
+
 class Start(Description):
     """A way to start. As plain data it is `Overlaps` if it has an R, unless a name says which."""
 
+    kinds: ClassVar[dict[str, Any]] = {}
     T: Any
+
+    def __init_subclass__(cls, name: str) -> None:
+        Start.kinds[name] = cls
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        kinds: dict[str, Any] = {"overlaps": Overlaps, "random": RandomStart}
         values = dict(data)
         name = values.pop("name", "overlaps" if "R" in values else "random")
         try:
-            kind = kinds[choose(name, kinds)]
+            kind = cls.kinds[choose(name, cls.kinds)]
         except ValueError as error:
             raise InputErrors([("name", f"= {name!r} {error}")]) from None
         return kind(**values)
@@ -92,13 +110,47 @@ class Start(Description):
         """The students' Q_kk, or their means. Raises if the start does not fit the networks."""
         raise NotImplementedError
 
-    def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
+    @property
+    def has_runs(self) -> bool:
+        """Whether each run has a start of its own."""
+        return True
+
+    @property
+    def first_time(self) -> float:
+        """The time at which the first run starts."""
+        return 0.0
+
+    def inherited(self) -> dict[str, int]:
+        """The arguments of a job that the start has fixed."""
+        return {}
+
+    def run_numbers(self, runs: int) -> np.ndarray:
+        """The labels of the runs."""
+        return np.arange(runs)
+
+    def clocks(self, runs: int, size: int) -> tuple[Floats, Floats]:
+        """Each run's first time, and the examples that it has seen by then."""
+        return np.zeros(runs), np.zeros(runs)
+
+    def origin(self, student: Committee, teacher: Committee) -> Origin | None:
+        """The state that all runs start from, if there is one."""
+        return None
+
+    def origins(self, problem: Problem, size: int, runs: int, seed: int) -> list[Origin]:
+        """The states from which `simulate` starts its runs."""
+        if origin := self.origin(problem.student, problem.teacher):
+            return [origin]
+        draw, M = self.drawer(problem, size), problem.teacher.units
+        drawn = (draw(run_generator(seed, run), run) for run in range(runs))
+        return [Origin(A[M:] @ A[M:].T, A[M:] @ A[:M].T, v) for A, v in drawn]
+
+    def drawer(self, problem: Problem, size: int) -> Draw:
         """The function that gives each run its start."""
         raise NotImplementedError
 
 
 @description
-class Overlaps(Start):
+class Overlaps(Start, name="overlaps"):
     """Every run starts with exactly these overlaps.
 
     Each is a matrix, or a number that stands for that multiple of the (rectangular) identity.
@@ -132,18 +184,26 @@ class Overlaps(Start):
             [("R", f"{cause}, so no weights have these overlaps; shrink R or raise Q")]
         )
 
-    def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
-        Q, R, T = self.matrices(student, teacher)
-        start = triangular_factor(np.block([[T, R.T], [R, Q]])), student.readout
-        return lambda generator: start
+    @property
+    def has_runs(self) -> bool:
+        return False
+
+    def origin(self, student: Committee, teacher: Committee) -> Origin:
+        return Origin(*self.matrices(student, teacher)[:2], student.readout)
+
+    def drawer(self, problem: Problem, size: int) -> Draw:
+        Q, R, T = self.matrices(problem.student, problem.teacher)
+        start = triangular_factor(np.block([[T, R.T], [R, Q]])), problem.student.readout
+        return lambda generator, place: start
 
 
 @description
-class RandomStart(Start):
+class RandomStart(Start, name="random"):
     """Each run draws a student with Gaussian weights, so R is of order 1/√N.
 
     Args:
-        Q: The variance of each weight, which is the mean of Q_kk. A matrix correlates the units.
+        Q: The variance of each weight, which is the mean of Q_kk, or on the sphere
+            exactly Q_kk. A matrix correlates the units.
         T: The teacher's overlaps, which every run has exactly.
         output_std: If given, the student's output weights are drawn too, with this standard
             deviation.
@@ -161,19 +221,22 @@ class RandomStart(Start):
             )
         return _gram("Q", self.Q, student.units).diagonal()
 
-    def drawer(self, student: Committee, teacher: Committee, size: int) -> Draw:
+    def drawer(self, problem: Problem, size: int) -> Draw:
+        student, teacher, norms = problem.student, problem.teacher, np.sqrt(problem.squared_norms)
         K, M = student.units, teacher.units
         template = np.zeros((M + K, M + K))
         template[:M, :M] = triangular_factor(self.teacher_overlaps(teacher))
         mixing = triangular_factor(_gram("Q", self.Q, K)) / np.sqrt(size)
         lower, degrees, readout = np.tri(K, M + K, M - 1), size - M - np.arange(K), student.readout
 
-        def draw(generator: np.random.Generator) -> tuple[Floats, Floats]:
+        def draw(generator: np.random.Generator, place: int) -> tuple[Floats, Floats]:
             # Bartlett's decomposition: Gaussian vectors, in the basis that they and B span.
             coordinates = generator.standard_normal((K, M + K)) * lower
             coordinates[:, M:] += np.diag(np.sqrt(generator.chisquare(degrees)))
             factor = template.copy()
             factor[M:] = mixing @ coordinates
+            if problem.spherical:
+                factor[M:] *= (norms / np.linalg.norm(factor[M:], axis=1))[:, None]
             return factor, generator.normal(0, self.output_std, K) if self.output_std else readout
 
         return draw

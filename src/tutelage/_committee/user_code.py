@@ -1,9 +1,12 @@
 """Plain Python functions from users: what they capture, a hash of that, and their compiled form."""
 
 import dis
+import inspect
+import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -110,6 +113,17 @@ def helpers(function: Callable[..., float]) -> list[FunctionType]:
     return list(dict.fromkeys(value for _, value in reached if _is_users(value, FunctionType)))
 
 
+def source_of(*functions: Callable[..., float]) -> str:
+    """The source of some functions and their helpers, for the record."""
+    pieces = []
+    for function in dict.fromkeys(helper for own in functions for helper in helpers(own)):
+        try:
+            pieces.append(textwrap.dedent(inspect.getsource(function)))
+        except OSError:  # typed at a prompt that keeps no source
+            pieces.append(f"# The source of {function.__name__} is not available.\n")
+    return "\n".join(pieces)
+
+
 def may_read(parts: Parts, name: str) -> bool:
     """Whether a rule may look at this field of its units, by name or as an item of the tuple."""
     functions = [function for role, function in parts.functions().items() if role != "feedback"]
@@ -200,3 +214,23 @@ def compile_with_helpers(function: Callable[..., float]) -> Any:
         return done[original]
 
     return convert(function, plain(function))
+
+
+COMPILER_ERRORS = numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError
+
+
+@contextmanager
+def explained_compilation(subject: str, advice: str) -> Iterator[None]:
+    """Turn Numba's long report on code that it cannot compile into its cause and place."""
+    try:
+        yield
+    except COMPILER_ERRORS as error:
+        report = re.sub(r"\x1b\[\d*m", "", str(error))
+        lines = [line.strip() for line in report.splitlines()]
+        causes = [line for line in lines if line and not line.startswith("Failed in nopython")]
+        cause = " ".join(causes[:3] if causes[0].endswith(":") else causes[:1])
+        place = re.search(r'File "([^"]+)", line (\d+):', report)
+        if place and re.search(r"_committee.\w+\.py$", place[1]):
+            cause, place = f"a function returns the wrong kind of value. Numba says: {cause}", None
+        where = f" ({place[1]}, line {place[2]})" if place else ""
+        raise RuleError(f"{subject} cannot be compiled{where}: {cause}\n{advice}") from error

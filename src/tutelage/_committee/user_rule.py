@@ -3,13 +3,12 @@
 import dataclasses
 import inspect
 import numbers
-import textwrap
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, ClassVar, overload
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, parameters_of
-from tutelage._committee.user_code import fingerprint, helpers, plain, reads, refuse_randomness
+from tutelage._committee.user_code import fingerprint, plain, reads, refuse_randomness, source_of
 from tutelage._core.description import NonNegative, Real, description
 from tutelage._core.errors import RuleError
 from tutelage._numerics.jit import digest
@@ -36,16 +35,6 @@ class UserRule(Rule):
 def hash_of(parts: Parts) -> str:
     """A hash of all the code and captured values that decide what a rule does."""
     return digest(str({role: fingerprint(part) for role, part in parts.functions().items()}))
-
-
-def _source(parts: Parts) -> str:
-    pieces = []
-    for function in dict.fromkeys(f for part in parts.functions().values() for f in helpers(part)):
-        try:
-            pieces.append(textwrap.dedent(inspect.getsource(function)))
-        except OSError:  # typed at a prompt that keeps no source
-            pieces.append(f"# The source of {function.__name__} is not available.\n")
-    return "\n".join(pieces)
 
 
 def _check(role: str, function: Any, has_feedback: bool) -> None:
@@ -113,15 +102,15 @@ def _rule_class(parts: Parts) -> Any:
         "name": step.__name__,
         "title": step.__name__,
         "_parts": parts,
-        "_source": _source(parts),
+        "_source": source_of(*parts.functions().values()),
     }
     return description(type(step.__name__, (UserRule,), namespace))
 
 
 @overload
-def rule(step: Function, /, **others: Function | None) -> Callable[..., Rule]: ...
+def rule(step: Function, /, **others: Any) -> Callable[..., Rule]: ...
 @overload
-def rule(**others: Function | None) -> Callable[[Function], Callable[..., Rule]]: ...
+def rule(**others: Any) -> Callable[[Function], Callable[..., Rule]]: ...
 def rule(  # type: ignore[misc]
     step: Function | None = None,
     /,
@@ -129,6 +118,7 @@ def rule(  # type: ignore[misc]
     feedback: Function | None = None,
     immediate: Function | None = None,
     output_step: Function | None = None,
+    overlaps: bool = False,
 ) -> Any:
     """Make a learning rule from a function that gives F_k in J_k += F_k ξ/√N.
 
@@ -140,6 +130,7 @@ def rule(  # type: ignore[misc]
         feedback: (outputs, labels) → one number for an episode, which becomes `unit.feedback`.
         immediate: unit → a further step, applied inside the episode.
         output_step: unit → G_k, in v_k += G_k/N.
+        overlaps: Whether a unit also has the current matrices `Q` and `R`.
 
     Example:
         >>> import tutelage as tl
@@ -151,6 +142,7 @@ def rule(  # type: ignore[misc]
     """
 
     def decorate(step: Function) -> Any:
-        return _rule_class(Parts(*map(plain, (step, immediate, output_step, feedback))))
+        others = plain(immediate), plain(output_step), plain(feedback)
+        return _rule_class(Parts(plain(step), *others, bool(overlaps)))
 
     return decorate if step is None else decorate(step)

@@ -40,11 +40,19 @@ Count = Annotated[Whole, Field(ge=1)]
 
 def setting(key: str, value: Any) -> str:
     """A parameter and its value, for people to read."""
+    if isinstance(value, dict) and "code" in value:
+        return f"{key} = {function_text(value)}"
     return (
         f"{key} = {value:g}"
         if isinstance(value, float)
         else f"{key} = {value if isinstance(value, str) else reprlib.repr(value)}"
     )
+
+
+def function_text(stored: Mapping[str, Any]) -> str:
+    """A user's stored function by its name and its parameters."""
+    values = [setting(key, value) for key, value in stored.items() if key not in ("name", "code")]
+    return f"{stored['name']}({'; '.join(values)})" if values else stored["name"]
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

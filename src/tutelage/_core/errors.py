@@ -13,7 +13,7 @@ class InputError(ValueError):
 
 
 class RuleError(InputError):
-    """A user's rule cannot be compiled, raised an exception, or returned NaN."""
+    """A user's rule, activation or schedule cannot be compiled, raised, or gave a wrong value."""
 
 
 class NotFitted(InputError, AttributeError):

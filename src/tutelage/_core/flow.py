@@ -39,6 +39,10 @@ class Region(ABC):
     def frame(self, points: Floats) -> Floats:
         """For each point, independent moves as columns. Each is allowed, and of a natural size."""
 
+    def idle_moves(self, points: Floats) -> Floats:
+        """Moves within the frame that `nearest` undoes, as columns. They have no eigenvalues."""
+        return np.empty((*points.shape, 0))
+
     def nearest(self, points: Floats) -> Floats:
         """The nearest allowed points, or NaN for those that have left for another region."""
         return points

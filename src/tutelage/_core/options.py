@@ -8,12 +8,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from tutelage._core.description import Description, Finite, description
+from tutelage._core.description import Description, Finite, InputErrors, description
 from tutelage._numerics.arrays import Floats
 
 MOST_TIMES = 10**6
 LATEST = 1e60
 _TIMES_PER_DECADE = 40
+_TOO_EARLY = "should come after {:g}, since the clock goes on from the earlier result"
 
 
 def _increasing(value: Any) -> tuple[float, ...]:
@@ -53,12 +54,17 @@ class Timed(Description):
         if (self.until is None) == (self.times is None):
             raise ValueError("give either until (the last time) or times (a list), and not both")
 
-    def recorded_times(self) -> Floats:
-        """`times`, or else 0, round numbers evenly spaced in the logarithm, and `until`."""
+    def recorded_times(self, start: float = 0.0) -> Floats:
+        """`times`, or else the start, round steps from it evenly spaced in the log, and `until`."""
         if self.until is None:
+            if self.times[0] < start:  # type: ignore[index]
+                raise InputErrors([("times", _TOO_EARLY.format(start))])
             return np.array(self.times)
-        last = math.log10(self.until)
+        if self.until <= start:
+            raise InputErrors([("until", _TOO_EARLY.format(start))])
+        last = math.log10(self.until - start)
         first = min(-1, math.floor(last) - 2)
         steps = range(first * _TIMES_PER_DECADE, math.ceil(last * _TIMES_PER_DECADE))
-        grid = [float(f"{10 ** (step / _TIMES_PER_DECADE):.3g}") for step in steps]
-        return np.array([0.0, *(time for time in grid if 0 < time < self.until), self.until])
+        grid = (float(f"{10 ** (step / _TIMES_PER_DECADE):.3g}") for step in steps)
+        times = {float(f"{start + step:.14g}") for step in grid}
+        return np.array([start, *sorted(t for t in times if start < t < self.until), self.until])

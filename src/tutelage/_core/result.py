@@ -63,6 +63,6 @@ def first_difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | No
     """How the plain data of a stored job differ from a new one's, in words."""
     old, new = _flat("", stored), _flat("", wanted)
     for key in {**old, **new}:
-        if old.get(key) != new.get(key) and key != "rule.code.source":
+        if old.get(key) != new.get(key) and not key.endswith(".code.source"):
             return f"{key} is {old.get(key)!r:.40} there and {new.get(key)!r:.40} here"
     return None

@@ -37,12 +37,15 @@ class Simulated(Timed):
         return {key: value for key, value in self.to_dict().items() if key != "threads"}
 
 
-def run_status(diverged_at: Floats, collapsed: Any = False) -> dict[str, Any]:
+def run_status(
+    diverged_at: Floats, collapsed: Any = False, stopped_at: Any = np.nan
+) -> dict[str, Any]:
     """The variables `status` and `diverged_at`. Warns if any run was lost.
 
     `collapsed` marks the lost runs whose weights became too small, and not too large.
     """
     statuses = np.where(np.isnan(diverged_at), "ok", np.where(collapsed, "collapsed", "diverged"))
+    statuses[np.isnan(diverged_at) & ~np.isnan(stopped_at)] = "stopped"
     for status, remedy in _REMEDIES.items():
         if (lost := statuses == status).any():
             message = (

@@ -175,6 +175,24 @@ def take(_: Any, numbers: Any, start: Any, count: Any) -> Any:
     return result(numbers, start, count), emit
 
 
+@intrinsic(prefer_literal=True)
+def take_matrix(_: Any, numbers: Any, start: Any, rows: Any, columns: Any) -> Any:
+    """A read-only matrix of a constant shape, laid over the numbers from a constant start."""
+    result = types.Array(types.float64, 2, "C", readonly=True)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first, height, width = (x.literal_value for x in (start, rows, columns))
+        whole, matrix = ir.IntType(64), context.make_array(result)(context, builder)
+        data = builder.gep(_data(context, builder, numbers, arguments[0]), [whole(first)])
+        shape, strides = [whole(height), whole(width)], [whole(8 * width), whole(8)]
+        context.populate_array(
+            matrix, data=data, shape=shape, strides=strides, itemsize=whole(8), meminfo=None
+        )
+        return matrix._getvalue()
+
+    return result(numbers, start, rows, columns), emit
+
+
 def address_of(function: Any) -> int:
     """Where `call` finds a Numba function that has been compiled for one signature."""
     (result,) = function.overloads.values()

@@ -26,13 +26,14 @@ class Equation:
     """An initial value problem.
 
     Attributes:
-        start: The state at time 0.
+        start: The state at the first time.
         velocity: (time, state) → the state's rate of change.
         scales: state → for each coordinate, the size below which it counts as small.
         tolerance: state → the error allowed in one step, relative to a coordinate plus its scale.
         is_final: state → whether nothing but rounding can still change it. Asked only if the steps
             have become laborious, which that rounding can cause.
         patience: How many legs may run out of steps while the time does not even double.
+        time: The first time. Any earlier one is given the first state.
     """
 
     start: Floats
@@ -41,6 +42,7 @@ class Equation:
     tolerance: Callable[[Floats], float]
     is_final: Callable[[Floats], bool] = lambda state: False
     patience: int = 8
+    time: float = 0.0
 
 
 class Path(NamedTuple):
@@ -55,11 +57,11 @@ class _Stepper:
     """LSODA, which is restarted whenever the flow outgrows its absolute tolerances."""
 
     def __init__(self, equation: Equation) -> None:
-        self.equation, self.time, self.state = equation, 0.0, equation.start
+        self.equation, self.time, self.state = equation, equation.time, equation.start
         self.solver: Any = None
         self.evaluations = 0  # in the latest leg
         self.wall = math.inf  # LSODA overshoots its goal, and must see no time past this.
-        self.stalled_legs, self.stalled_since = 0, 0.0
+        self.stalled_legs, self.stalled_since = 0, 0.0  # since the first time
 
     def _restart(self) -> None:
         # Time counts from here, or a small first step would vanish beside a large time.
@@ -126,8 +128,8 @@ class _Stepper:
                 > _RESCALE
             ):
                 self.solver = None
-            if reached > 2 * self.stalled_since:
-                self.stalled_legs, self.stalled_since = 0, reached
+            if (elapsed := reached - self.equation.time) > 2 * self.stalled_since:
+                self.stalled_legs, self.stalled_since = 0, elapsed
             self.time, self.state, goal = (
                 reached,
                 state,
@@ -148,7 +150,7 @@ def follow(
     `has_ended` holds is repeated for all later times.
     """
     stepper, states = _Stepper(equation), np.empty((len(times), len(equation.start)))
-    walls = itertools.chain(turns, itertools.repeat(math.inf))
+    walls = itertools.chain((t for t in turns if t > equation.time), itertools.repeat(math.inf))
     stepper.wall = next(walls)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "lsoda:")  # The stepper reads the return code instead.
@@ -156,7 +158,8 @@ def follow(
             try:
                 # Legs of at most a decade, so that the scales are looked at often enough.
                 while stepper.time < time:
-                    stepper.advance(min(time, stepper.wall, max(10 * stepper.time, 1e-3)))
+                    leg = max(9 * (stepper.time - equation.time), 1e-3, 1e-12 * stepper.time)
+                    stepper.advance(min(time, stepper.wall, stepper.time + leg))
                     if stepper.time == stepper.wall:
                         stepper.wall, stepper.solver = next(walls), None
             except Obstacle as obstacle:

@@ -17,9 +17,13 @@ Stream: TypeAlias = tuple[Any, Any, Any, Any]
 _u = np.uint64
 
 
-def run_generator(seed: int, run: int) -> np.random.Generator:
-    """The generator of one run: child `run` of `SeedSequence(seed).spawn`."""
-    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(run,))))
+def run_generator(seed: int, run: int, examples: int = 0) -> np.random.Generator:
+    """The generator of one run: child `run` of `SeedSequence(seed).spawn`.
+
+    A run that goes on after some examples takes a child of that, or it would see them again.
+    """
+    key = (run, examples) if examples else (run,)
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
 
 
 def state_of(generator: np.random.Generator) -> Words:

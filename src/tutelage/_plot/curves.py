@@ -11,7 +11,7 @@ from tutelage._analysis.compare import variable_of
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import digest
-from tutelage._plot.labels import SYMBOLS, axis_labels, runs_text
+from tutelage._plot.labels import SYMBOLS, axis_labels, essence, runs_text
 from tutelage._plot.legend import HOLLOW, Drawn, legend_of
 from tutelage._plot.scales import ROUNDING_FLOOR, choose_scales
 from tutelage._plot.style import COLOURS, finish
@@ -29,14 +29,16 @@ def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str |
     legend = legend_of(ax)
     for result, record, array in zip(results, records, arrays, strict=True):
         # A further result of the same problem and job, such as another N, gets its own look.
-        identity = digest(str(record["problem"]))
+        identity = digest(str(essence(record["problem"])))
         repeat = seen.count((identity, record["job"]))
         seen.append((identity, record["job"]))
-        is_random = "R" not in record["problem"].get("start", {"R": 0})
+        start = record["problem"].get("start", {"R": 0})
+        is_random = "R" not in start or start.get("run")
         if is_random and array.sizes.get("unit", 1) > 1 and "run" in array.dims:
             array = array.isel(run=0)
         if "examples" in result:  # Before the first example a run has nothing to show.
-            array = array.isel(time=(result.examples.values > 0) | (result.time.values == 0))
+            has_learnt = np.atleast_2d(result.examples.values).max(axis=0) > 0
+            array = array.isel(time=has_learnt | (result.time.values == 0))
         entries, times = list(_entries(array, variable)), array.time.values
         text = runs_text(record, len(entries[0][1])) if record["job"] == "simulate" else "theory"
         marker = _MARKERS[repeat % len(_MARKERS)] if record["job"] == "simulate" else ""
@@ -56,11 +58,13 @@ def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str |
             if any(np.array_equal(curves, other) for _, other in entries[:number]):
                 style["linestyle"] = "--"  # or it would hide that one
             ax.plot(times, curves.T, linewidth=1.6 if len(curves) == 1 else 0.7, zorder=3, **style)
-        is_alone = all(other["problem"] == record["problem"] for other in records)
+        is_alone = all(essence(other["problem"]) == essence(record["problem"]) for other in records)
         is_partial = "stopped" in result.attrs
         legend.results.append(Drawn(record, label, is_alone, text, marker, colours, is_partial))
         if marker:
             _mark_divergences(ax, result)
+            if variable == "error" and "stopped_at" in result:
+                _mark_stops(ax, result, colours[""]["color"])
         elif variable == "error" and "error_uncertainty" in result and array.size == len(times):
             _draw_uncertainty(ax, result, colours[""]["color"])
     legend.draw(ax)
@@ -124,7 +128,7 @@ def _draw_uncertainty(ax: Axes, theory: xr.Dataset, colour: str) -> None:
 
 
 def _draw_runs(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -> None:
-    whole = ~np.isnan(curves).any(axis=0)
+    whole = np.asarray(~np.isnan(curves).any(axis=0))
     if len(curves) > 1 and whole.any():
         low, high = np.quantile(curves[:, whole], [0.1, 0.9], axis=0)
         ax.fill_between(times[whole], low, high, color=style["color"], alpha=0.22, linewidth=0)
@@ -133,8 +137,15 @@ def _draw_runs(ax: Axes, times: Floats, curves: Floats, style: dict[str, Any]) -
     width = 0.6 if len(curves) == 1 else 0
     ax.plot(times[whole], curves[:, whole].mean(axis=0), linewidth=width, **style)
     if not whole.all():
-        since, plain = max(whole.sum() - 1, 0), {key: style[key] for key in ("color", "gid")}
-        ax.plot(times[since:], curves[:100, since:].T, linewidth=0.5, **plain)
+        is_inner = whole & np.append(True, whole[:-1]) & np.append(whole[1:], True)
+        singly = np.where(is_inner, np.nan, curves[:100])
+        ax.plot(times, singly.T, linewidth=0.5, color=style["color"], gid=style["gid"])
+
+
+def _mark_stops(ax: Axes, result: xr.Dataset, colour: str) -> None:
+    text = "where a run stopped"
+    label = None if text in ax.get_legend_handles_labels()[1] else text
+    ax.plot(result.stopped_at, result.final_error, "|", color=colour, label=label, zorder=5)
 
 
 def _mark_divergences(ax: Axes, result: xr.Dataset) -> None:

@@ -27,6 +27,7 @@ _PARAMETERS = {
     "start.R": ("initial", "R_0"),
     "student.units": ("student units", "K"),
     "teacher.units": ("teacher units", "M"),
+    "teacher.flip": ("share of flipped labels", "p"),
     "teacher.noise": ("label noise", r"\sigma"),
     "teacher.x_plus": ("teacher", r"\tilde x^+"),
     "teacher.x_minus": ("teacher", r"\tilde x^-"),
@@ -81,12 +82,17 @@ def runs_text(record: dict[str, Any], count: int) -> str:
     )
 
 
+def essence(problem: dict[str, Any]) -> dict[str, Any]:
+    """A problem without the states that it continues, in which a theory and its runs differ."""
+    return problem | {"start": "continued"} if "time" in problem.get("start", {}) else problem
+
+
 def problem_names(problems: list[dict[str, Any]]) -> list[str]:
     """For each problem, the first parameters in which it differs from the others."""
     flat = [
         {
             (table, key): value
-            for table, part in problem.items()
+            for table, part in essence(problem).items()
             for key, value in (part.items() if isinstance(part, dict) else [(table, part)])
             if key not in ("code", "sample")
         }

@@ -1,6 +1,6 @@
 """The flow of any committee. A state holds all entries of U, P and v, and then each unit's ℓ."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from tutelage._committee.flow import regions
 from tutelage._committee.flow.regions import Key, Overlap
 from tutelage._committee.flow.scaled import SATURATED, Scaled
 from tutelage._committee.problem import Problem
-from tutelage._committee.starts import Overlaps
+from tutelage._committee.starts import Origin
 from tutelage._committee.theory.averages import Averages, Method, State
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._committee.theory.motion import Divergence, committee_equation
@@ -30,14 +30,15 @@ class CommitteeFlow(Flow):
     """The flow that a method's averages give."""
 
     goal_is_zero, horizon, finest_angle = True, 1e15, 0.1
+    turns: Iterable[float] = ()
 
     def __init__(self, problem: Problem, method: Method, tolerance: float = _TOLERANCE) -> None:
         self.problem, self.scaled = problem, Scaled(problem, method)
         self.method, self.is_exact = method.name, method.name == "exact"
-        self.has_start = isinstance(problem.start, Overlaps)
+        self.has_start = problem.origin is not None
         self.tolerance = max(tolerance, method.tolerance)
         # The error of a jumping output grows with the angle, and any other with its square.
-        jumps = problem.student.is_hard or problem.student.activation == "sign"
+        jumps = problem.student.is_scale_free
         self.resolution = problem.error_scale * (1e-10 if self.is_exact and not jumps else 1e-5)
         if not (teacher := problem.teacher).is_hard:  # A faint teacher makes all errors small.
             fields = 1 if teacher.activation == "sign" else min(1, self.scaled.teacher.T.max())
@@ -51,32 +52,27 @@ class CommitteeFlow(Flow):
         K = self.scaled.K
         return self.scaled.views(states[..., :-K]), states[..., -K:]
 
-    def _state_of(self, Q: Floats, R: Floats) -> Floats:
-        start = Coordinates(self.problem, Q, R, self.problem.student.readout)
-        return np.append(start.start[start.classes], np.zeros(len(Q)))[None]
-
     def start(self) -> Floats:
-        if not isinstance(self.problem.start, Overlaps):
+        if (origin := self.problem.origin) is None:
             raise InputError(
-                "Where a RandomStart leads depends on its draw; give the problem a start such as "
-                "tl.Overlaps(Q=1, R=0.01), with R about 1/√N."
+                "Where this start leads differs from run to run; give the problem a start such as "
+                "tl.Overlaps(Q=1, R=0.01), with R about 1/√N, or continue a single run."
             )
-        return self._state_of(
-            *self.problem.start.matrices(self.problem.student, self.problem.teacher)[:2]
-        )
+        start = Coordinates(self.problem, origin)
+        return np.append(start.start[start.classes], np.zeros(self.scaled.K))[None]
 
     def _equation(self, start: Floats, sign: float) -> tuple[Equation, Integers]:
         """The equation for one entry of each class, and each entry's place in it."""
         scaled, (state, logs) = self.scaled, self._split(start)
         method = scaled.method._replace(tolerance=self.tolerance)
         if scaled.can_grow:
-            sizes = np.sqrt(scaled.squares(state) + np.exp(-2 * logs))
-            state, logs = scaled.sized(state, 1 / sizes), logs + np.log(sizes)
+            sizes = np.sqrt(scaled.teacher.squares(state) + np.exp(-2 * logs))
+            state, logs = state.sized(1 / sizes), logs + np.log(sizes)
         # Overlaps that are equal but for the rounding of these steps must count as equal.
         R = state.U @ scaled.teacher.T
         sizes, Q = np.exp(logs - logs.max()), R @ state.U.T + state.P
         Q, R = _evened(Q * sizes * sizes[:, None]), _evened(R * sizes[:, None])
-        coordinates = Coordinates(self.problem, Q, R, state.v)
+        coordinates = Coordinates(self.problem, Origin(Q, R, state.v))
         vector, count = coordinates.pack(*state), len(coordinates.start)
         _, units, places = np.unique(
             coordinates.classes[-scaled.K :], return_index=True, return_inverse=True
@@ -85,7 +81,7 @@ class CommitteeFlow(Flow):
 
         def averages(time: float, state: State) -> Averages:
             at_fixed_logs, rates = scaled.averages(state, now)
-            growth[:] = rates / (scaled.squares(state) + np.exp(-2 * now))
+            growth[:] = rates / (scaled.teacher.squares(state) + np.exp(-2 * now))
             return scaled.shrunk(at_fixed_logs, state, growth)
 
         own = method._replace(averages=averages, step_square=0.0) if scaled.can_grow else method
@@ -130,7 +126,7 @@ class CommitteeFlow(Flow):
                     bool(is_learnt) or self._is_aligned(state) or self._stands_still(passed, times)
                 )
 
-            path = follow(equation, times, has_ended=has_ended)
+            path = follow(equation, times, turns=self.turns, has_ended=has_ended)
             row[: len(path.states)] = path.states[:, places]
             is_lost = path.obstacle and self._has_soared(row[: len(path.states)])
             if is_lost or isinstance(path.obstacle, Divergence):
@@ -169,15 +165,15 @@ class CommitteeFlow(Flow):
 
     def errors(self, states: Floats, cells: Integers) -> Floats:
         state, logs = self._split(states)
-        state = self.scaled.sized(state, np.exp(np.minimum(logs, 2 * SATURATED)))
+        state = state.sized(np.exp(np.minimum(logs, 2 * SATURATED)))
         weights = self.scaled.teacher.stacked(state)
         return error_of_weights(self.problem, weights, state.v, self.scaled.method.scrambling)
 
     def _shape(self, states: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Each unit's ln √Q_kk, its cosines with the teacher's units and the student's, and v."""
         (state, logs), T = self._split(states), self.scaled.teacher.T
-        norms = np.sqrt(np.maximum(self.scaled.squares(state), 0)) + 1e-300
-        U, P, v = self.scaled.sized(state, np.where(norms > 1e-8, 1 / norms, 0))
+        norms = np.sqrt(np.maximum(self.scaled.teacher.squares(state), 0)) + 1e-300
+        U, P, v = state.sized(np.where(norms > 1e-8, 1 / norms, 0))
         R = U @ T
         return logs + np.log(norms), R / np.sqrt(T.diagonal()), R @ U.swapaxes(1, 2) + P, v
 
@@ -250,22 +246,20 @@ class CommitteeFlow(Flow):
         state, logs = self._split(path[has_moved])
         is_infinite = (logs > SATURATED / 2) & self.scaled.can_grow
         largest = logs.max(axis=1, keepdims=True)
-        points = self.scaled.entries(
-            *self.scaled.sized(state, np.exp(logs - is_infinite * largest))
-        )
+        points = self.scaled.entries(*state.sized(np.exp(logs - is_infinite * largest)))
         for infinite in np.unique(is_infinite, axis=0):
             key = Key(tuple(infinite.tolist()))
             yield key, self.region(key).nearest(points[(is_infinite == infinite).all(axis=1)])
 
     def plane(self) -> Plane | None:
         scaled = self.scaled
-        if scaled.K * scaled.M > 1 or scaled.is_trained:
+        if scaled.K * scaled.M > 1 or scaled.is_trained or self.problem.spherical:
             return None
         length = np.sqrt(scaled.teacher.T[0, 0])
 
         def to_region(points: Floats) -> Floats:
             angles, norms = np.pi * points[:, 0], points[:, 1]
-            v = np.full(len(points), self.problem.student.readout[0])
+            v = np.full(len(points), scaled.readout[0])
             return np.column_stack(
                 [norms * np.cos(angles) / length, (norms * np.sin(angles)) ** 2, v]
             )

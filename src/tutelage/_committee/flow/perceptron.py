@@ -15,24 +15,29 @@ from tutelage._committee.flow.committee import CommitteeFlow
 from tutelage._committee.flow.scaled import PROBED_NORMS, is_steady
 from tutelage._committee.problem import Problem
 from tutelage._committee.starts import Overlaps
-from tutelage._committee.theory.perceptron import ClosedForm, is_perceptron, perceptron_method
+from tutelage._committee.theory.perceptron import (
+    ClosedForm,
+    has_closed_form,
+    perceptron_method,
+    with_flips,
+)
 from tutelage._core.flow import Flow, Variables
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.collocation import compile_velocity, follow_many
-from tutelage._numerics.jit import Namespace, routine
+from tutelage._numerics.jit import Namespace, named, routine
 
 _TOLERANCE = 1e-9
 _FINEST = 1e-25  # angle
-_SIGN, _CLOCK, _DECAY, _RULE = range(4)  # places in a cell's table
+_SIGN, _CLOCK, _DECAY, _SPHERE, _RULE = range(5)  # places in a cell's table
 
 
 def closed_form_of(problem: Problem) -> ClosedForm | None:
     """The rule's closed form, if it applies and the start has an angle and a norm."""
-    start, closed_form = problem.start, problem.rule.closed_form()
-    if not (closed_form and is_perceptron(problem) and isinstance(start, Overlaps)):
+    start = problem.start
+    if not (isinstance(start, Overlaps) and has_closed_form(problem)) or problem.rule.schedules():
         return None
     Q, R, T = _overlaps(start)
-    return closed_form if R * R < (1 - 1e-9) * Q * T else None
+    return problem.rule.closed_form() if R * R < (1 - 1e-9) * Q * T else None
 
 
 def _overlaps(start: Overlaps) -> list[float]:
@@ -42,7 +47,7 @@ def _overlaps(start: Overlaps) -> list[float]:
 @cache
 def _velocity(function: Any) -> Any:
     name = f"{function.__module__}.{function.__name__}"
-    rule = Namespace(name, averages=routine(function))
+    rule = Namespace(name, averages=routine(named(with_flips(routine(function)), name)))
 
     def velocity(y: Any, numbers: Any, out: Any, length: int) -> int:
         table, norm = carray(numbers, length), math.exp(min(y[1], 230.0))
@@ -52,7 +57,8 @@ def _velocity(function: Any) -> Any:
         clock = table[_SIGN] * (1 + table[_CLOCK] * norm)
         across = sideways / norm + noise / (2 * norm * norm * sine)
         out[0] = clock * (cosine * across / sine - towards / norm)
-        out[1] = clock * (cosine * towards / norm + sine * across - table[_DECAY])
+        growth = cosine * towards / norm + sine * across - table[_DECAY]
+        out[1] = 0.0 if table[_SPHERE] else clock * growth
         return 0
 
     return compile_velocity(velocity, name)
@@ -70,9 +76,11 @@ class PerceptronFlow(CommitteeFlow):
         super().__init__(problems[0], method)
         self.problems, self.cells, self.tolerance = problems, len(problems), tolerance
         self.averages, self.resolution = forms[0].averages, _FINEST
-        decays = [problem.rule.weight_decay for problem in problems]
         self.tables = np.array(
-            [[1, 0, decay, *form.numbers] for decay, form in zip(decays, forms, strict=True)]
+            [
+                [1, 0, own.rule.weight_decay, own.spherical, own.teacher.flip, *form.numbers]
+                for own, form in zip(problems, forms, strict=True)
+            ]
         )
         self.Q, self.R, self.T = np.array([_overlaps(p.start) for p in problems]).T  # type: ignore[arg-type]
         self.error_scales = np.array([problem.error_scale for problem in problems])
@@ -81,8 +89,8 @@ class PerceptronFlow(CommitteeFlow):
     def _can_grow(self) -> list[bool]:
         """`Scaled.can_grow` for each cell."""
         return [
-            not table[_DECAY]
-            and is_steady(*(self.averages(1.0, q, table[_RULE:])[2] for q in PROBED_NORMS))
+            not (table[_DECAY] or table[_SPHERE])
+            and is_steady(*(self.averages(1.0, q, table[_RULE + 1 :])[2] for q in PROBED_NORMS))
             for table in self.tables.tolist()
         ]
 

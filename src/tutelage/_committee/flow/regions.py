@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._committee.flow.scaled import INFINITE, Scaled
+from tutelage._committee.starts import Origin
 from tutelage._committee.theory.averages import State
 from tutelage._committee.theory.coordinates import Coordinates
+from tutelage._core.errors import RuleError
 from tutelage._core.flow import Region
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.ode import Obstacle
@@ -37,10 +39,7 @@ class Overlap(Region):
         # At infinity no noise holds the student at a small angle.
         self.finest_angle = max(finest_angle, 0.1 * self.is_at_infinity)
         # A smooth unit may have the norm 0, and others are undefined there.
-        student = scaled.problem.student
-        self.least_square = 0.1 * (
-            student.activation not in ("sign", "relu") and not student.is_hard
-        )
+        self.least_square = 0.1 * scaled.problem.student.is_smooth_at_zero
         classes = np.array(key.classes or [])
         self.mean = (
             (classes[:, None] == classes) / np.bincount(classes)[classes] if key.classes else None
@@ -55,10 +54,12 @@ class Overlap(Region):
 
     def _velocity(self, entries: Floats) -> Floats:
         scaled, state = self.scaled, self.scaled.views(entries)
+        if scaled.problem.spherical:
+            entries = scaled.entries(*(state := scaled.on_sphere(state)))
         if not self.is_at_infinity:
             return scaled.rates(entries, scaled.method.averages(0.0, state))
         averages, growth = scaled.averages(state, self.logs)
-        squares = scaled.squares(state)[self.infinite]
+        squares = scaled.teacher.squares(state)[self.infinite]
         rate = growth[self.infinite].sum() / squares.sum() * (1 + np.log(squares.mean()) / 2)
         return scaled.rates(entries, scaled.shrunk(averages, state, rate * self.infinite))
 
@@ -69,6 +70,9 @@ class Overlap(Region):
                 rates[row] = self._velocity(entries)
             except Obstacle:
                 continue
+            except RuleError:  # A rule of the overlaps may be undefined where learning never goes.
+                if not self.scaled.problem.rule.parts().overlaps:
+                    raise
         return self._symmetric(rates)
 
     def residual(self, points: Floats, cells: Integers) -> Floats:
@@ -94,13 +98,20 @@ class Overlap(Region):
 
     def frame(self, points: Floats) -> Floats:
         scaled, state = self.scaled, self.scaled.views(points)
-        squares = np.maximum(scaled.squares(state), self.least_square)
+        squares = np.maximum(scaled.teacher.squares(state), self.least_square)
         across = np.diagonal(state.P, axis1=1, axis2=2)
         across = np.sqrt(np.maximum(across, self.finest_angle**2 * squares))
         of_U = np.sqrt(squares[:, :, None] / scaled.teacher.T.diagonal())
         of_v = np.abs(state.v) + 0.3 * np.abs(scaled.problem.teacher.readout).max()
         sizes = scaled.entries(of_U, across[:, :, None] * across[:, None], of_v)
         return sizes[:, :, None] * self._moves
+
+    def idle_moves(self, points: Floats) -> Floats:
+        """On the sphere, those that only change a unit's norm."""
+        scaled, (U, P, v) = self.scaled, self.scaled.views(points)
+        units = np.eye(scaled.K)[: scaled.K * scaled.problem.spherical]
+        moves = [scaled.entries(U * own[:, None], P * (own[:, None] + own), 0 * v) for own in units]
+        return np.stack(moves, axis=2) if moves else super().idle_moves(points)
 
     @cached_property
     def _largest_square(self) -> float:
@@ -115,15 +126,15 @@ class Overlap(Region):
         norms = np.sqrt(np.abs(np.diagonal(P, axis1=1, axis2=2)))[:, :, None] + 1e-150
         values, vectors = np.linalg.eigh(P / norms / norms.swapaxes(1, 2))
         lacking = norms * vectors * np.sqrt(np.maximum(-values, 0))[:, None]
-        state = State(U, P + lacking @ lacking.swapaxes(1, 2), v)
-        squares = scaled.squares(state)
+        state = scaled.on_sphere(State(U, P + lacking @ lacking.swapaxes(1, 2), v))
+        squares = scaled.teacher.squares(state)
         # What rounding leaves of an angle of 0 would show in a sign unit's error as its root.
         is_across = state.P.diagonal(0, 1, 2) > min(1e-10, 1e-6 * self.finest_angle**2) * squares
         state.P[:] *= is_across[:, :, None] & is_across[:, None]
         if self.is_at_infinity:
             mean = squares[:, self.infinite].mean(axis=1, keepdims=True) + 1e-300
-            state = scaled.sized(state, np.where(self.infinite, mean**-0.5, 1))
-            squares = scaled.squares(state)
+            state = state.sized(np.where(self.infinite, mean**-0.5, 1))
+            squares = scaled.teacher.squares(state)
         least = np.where(self.infinite, 1e-4, _LEAST_NORM**2 * (not self.least_square))
         is_inside = ((least <= squares) & (squares < self._largest_square)).all(axis=1)
         is_inside &= np.abs(points).max(axis=1) < max(1e14, self._largest_square)
@@ -144,7 +155,9 @@ def symmetries(scaled: Scaled) -> list[tuple[int, ...] | None]:
     uneven, ones = np.cos(np.arange(M) + 1.0) * np.ones((K, 1)), np.ones((K, M))
     for R, apart in itertools.product((ones, ones + np.eye(K, M), uneven), (0.0, 1.0)):
         Q = np.full((K, K), 9.0 * M) + apart * np.eye(K)
-        classes = Coordinates(scaled.problem, Q, R, scaled.problem.student.readout).classes
+        if scaled.problem.spherical:  # Units on different spheres are not alike.
+            Q += np.diag(np.unique(scaled.problem.squared_norms, return_inverse=True)[1])
+        classes = Coordinates(scaled.problem, Origin(Q, R, scaled.readout)).classes
         labels = tuple(np.unique(classes, return_index=True)[1][classes].tolist())
         # Twins cannot differ in R, and a start that has no symmetry adds nothing.
         if (apart or (R[0] == R).all()) and len(set(labels)) < K * (M + 1) + K * (K + 1) // 2:
@@ -154,7 +167,7 @@ def symmetries(scaled: Scaled) -> list[tuple[int, ...] | None]:
 
 def infinite_sets(scaled: Scaled) -> Iterator[tuple[bool, ...]]:
     """Which units may be infinite together. Of alike units, the first ones stand for any."""
-    is_alike = len(set(scaled.problem.student.readout)) == 1
+    is_alike = len(set(scaled.readout)) == 1
     for infinite in itertools.product((False, True), repeat=scaled.K):
         is_sorted = list(infinite) == sorted(infinite, reverse=True)
         if not any(infinite) or (
@@ -175,7 +188,7 @@ def guesses(region: Overlap, count: int, generator: np.random.Generator) -> Floa
     along[is_near] = (signs * np.eye(M)[pairing] + angles * along)[is_near]
     angles[~is_near] = 1.0 if K * M > 1 else np.sqrt(angles[~is_near])
     across = angles * generator.standard_normal((count, K, K + 1)) / np.sqrt(K + 1)
-    v = np.broadcast_to(scaled.problem.student.readout, (count, K))
+    v = np.broadcast_to(scaled.readout, (count, K))
     if scaled.is_trained:
         v = scaled.problem.teacher.readout[pairing] * generator.normal(0.7, 0.6, (count, K))
     state = State(along / np.sqrt(teacher.T.diagonal()), across @ across.swapaxes(1, 2), v)
@@ -183,5 +196,5 @@ def guesses(region: Overlap, count: int, generator: np.random.Generator) -> Floa
         norms = scaled.balanced_norm * 30 ** generator.random((count, K)) / angles[..., 0] / 2
     else:
         norms = np.sqrt(teacher.T.diagonal().mean()) * 2 ** generator.normal(0, 0.7, (count, K))
-    sizes = np.where(region.infinite, 1, norms) / np.sqrt(scaled.squares(state))
-    return region.nearest(scaled.entries(*scaled.sized(state, sizes)))
+    sizes = np.where(region.infinite, 1, norms) / np.sqrt(scaled.teacher.squares(state))
+    return region.nearest(scaled.entries(*state.sized(sizes)))

@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tutelage._committee.activations import ACTIVATIONS
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.coordinates import entry_views
 from tutelage._committee.theory.motion import entry_rates
+from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.ode import Obstacle
 
@@ -33,6 +33,7 @@ class Scaled:
     def __init__(self, problem: Problem, method: Method) -> None:
         self.problem, self.method, self.teacher = problem, method, Teacher.of(problem)
         self.K, self.M = problem.student.units, problem.teacher.units
+        self.readout = origin.v if (origin := problem.origin) else problem.student.readout
         self.is_trained = problem.rule.parts().output_step is not None
 
     def views(self, entries: Floats) -> State:
@@ -43,15 +44,13 @@ class Scaled:
         """The inverse of `views`."""
         return np.concatenate([U.reshape(*v.shape[:-1], -1), P.reshape(*v.shape[:-1], -1), v], -1)
 
-    def squares(self, state: State) -> Floats:
-        """Q_kk, without the factor exp(2ℓ_k)."""
-        along = ((state.U @ self.teacher.T) * state.U).sum(axis=-1)
-        return along + np.diagonal(state.P, axis1=-2, axis2=-1)
-
-    def sized(self, state: State, sizes: Floats) -> State:
-        """The state with each unit multiplied by a number."""
-        rows = sizes[..., None]
-        return State(state.U * rows, state.P * rows * sizes[..., None, :], state.v)
+    def on_sphere(self, state: State) -> State:
+        """The state with each unit at the start's norm, if the problem keeps it there."""
+        if not self.problem.spherical:
+            return state
+        return state.sized(
+            np.sqrt(self.problem.squared_norms / (self.teacher.squares(state) + 1e-300))
+        )
 
     def paces(self, logs: Floats) -> tuple[Floats, float]:
         """How fast each unit turns by the clock τ, and ln(dα/dτ)."""
@@ -59,9 +58,9 @@ class Scaled:
         return np.exp(-np.minimum(logs - clock, SATURATED)), clock
 
     def averages(self, state: State, logs: Floats) -> tuple[Averages, Floats]:
-        """The averages at fixed ℓ, and half the rate at which each of `squares` then grows."""
+        """The averages at fixed ℓ, and half the rate at which each Q_kk exp(−2ℓ_k) then grows."""
         sizes, (paces, clock) = np.exp(np.minimum(logs, SATURATED)), self.paces(logs)
-        pull, noise, output = self.method.averages(0.0, self.sized(state, sizes))
+        pull, noise, output = self.method.averages(0.0, state.sized(sizes))
         pull = pull * paces[:, None]
         pull[:, self.M :] /= sizes
         noise = noise * np.exp(clock - logs[:, None] - logs)
@@ -75,29 +74,26 @@ class Scaled:
 
     def rates(self, entries: Floats, averages: Averages) -> Floats:
         """The velocity of every entry."""
-        return entry_rates(self.problem, entries, averages)
+        return entry_rates(self.problem, self.teacher.T, entries, averages)
 
     def _generic(self, norm: float) -> Averages:
-        tilt = np.cos(np.arange(self.K * self.M) + 1.0).reshape(self.K, self.M) / self.M
-        U = tilt / np.sqrt(self.teacher.T.diagonal())
-        state = State(norm * U, norm**2 * np.eye(self.K), self.problem.student.readout)
-        return self.method.averages(0.0, state)
+        return self.method.averages(0.0, self.teacher.generic(self.readout, norm, norm))
 
     @cached_property
     def can_saturate(self) -> bool:
-        """Whether infinite weights have a finite error, and no decay holds them back."""
-        student = self.problem.student
-        is_bounded = student.is_hard or bool(ACTIVATIONS[student.activation].sigmoids)
-        return is_bounded and not self.problem.rule.weight_decay
+        """Whether infinite weights have a finite error, and nothing holds them back."""
+        problem, student = self.problem, self.problem.student
+        is_held = problem.rule.weight_decay or problem.spherical
+        return (student.is_hard or student.g.saturates) and not is_held
 
     @cached_property
     def can_grow(self) -> bool:
         """Whether the units can saturate, and the steps there have a finite size."""
-        if not self.can_saturate:
+        if not self.can_saturate or self.problem.is_scheduled:  # A schedule keeps the true clock.
             return False
         try:
             return is_steady(*(self._generic(norm).noise.trace() for norm in PROBED_NORMS))
-        except Obstacle:  # The steps have become rare.
+        except (Obstacle, RuleError):  # The steps have become rare, or the activation overflows.
             return False
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tutelage._committee.rule import Parts, Unit, stuck_at_zero
 from tutelage._committee.rules.classic import ClassicRule
+from tutelage._committee.schedule import at
 from tutelage._committee.theory.perceptron import ClosedForm
 from tutelage._core.description import description
 
@@ -48,5 +49,5 @@ class AdaTron(ClassicRule, name="adatron"):
     def objection(self, problem: Problem) -> str | None:
         return stuck_at_zero(problem)
 
-    def closed_form(self) -> ClosedForm:
-        return ClosedForm(_averages, (self.learning_rate,))
+    def closed_form(self, time: float = 0.0) -> ClosedForm:
+        return ClosedForm(_averages, (at(self.learning_rate, time),))

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Annotated
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.schedule import Rate, at
 from tutelage._committee.theory.ar_hebb_averages import ar_hebb_method
 from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
 from tutelage._core.description import NonNegative, description, one_of
@@ -64,14 +65,14 @@ class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
     Args:
         episode_length: L.
         hebb_rate: a₁, which is λ when a₂ = 1.
-        unlearning_rate: a₂.
+        unlearning_rate: a₂. Either rate may be a function of the time α.
         feedback: "hidden_instance" for e = (Σ(t − s))²/4L², or "average_error" for
             e = Σ|t − s|/2L.
     """
 
     episode_length: EpisodeLength
-    hebb_rate: NonNegative
-    unlearning_rate: NonNegative = 1.0
+    hebb_rate: Rate
+    unlearning_rate: Rate = 1.0
     feedback: Annotated[str, one_of(*_FEEDBACKS)] = "hidden_instance"
     _: KW_ONLY
     weight_decay: NonNegative = 0.0
@@ -87,11 +88,11 @@ class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
         """The power to which the feedback raises a mean over the episode."""
         return 2 if self.feedback == "hidden_instance" else 1
 
-    def closed_form(self) -> ClosedForm:
+    def closed_form(self, time: float = 0.0) -> ClosedForm:
         L = self.episode_length
-        cost = self.unlearning_rate / L**self.power  # what one mistake adds to a₂e, on average
+        cost = at(self.unlearning_rate, time) / L**self.power  # one mistake's mean share in a₂e
         pairings = 3 if self.power == 2 else 1  # of two mistakes, in the mean of e²
-        return ClosedForm(_averages, (self.hebb_rate, L, cost, pairings))
+        return ClosedForm(_averages, (at(self.hebb_rate, time), L, cost, pairings))
 
     def own_method(self, problem: Problem, effort: int) -> Method | None:
         return ar_hebb_method(problem, self, effort)

@@ -3,14 +3,15 @@
 from dataclasses import KW_ONLY
 
 from tutelage._committee.rule import EpisodeLength, Rule
+from tutelage._committee.schedule import Rate
 from tutelage._core.description import NonNegative, description
 
 
 @description
 class ClassicRule(Rule):
-    """A rule with one learning rate."""
+    """A rule with one learning rate, which is a number or a function of the time α."""
 
-    learning_rate: NonNegative = 1.0
+    learning_rate: Rate = 1.0
     _: KW_ONLY
     episode_length: EpisodeLength = 1
     weight_decay: NonNegative = 0.0

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tutelage._committee.rule import Parts, Unit
 from tutelage._committee.rules.classic import ClassicRule
+from tutelage._committee.schedule import at
 from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
 from tutelage._core.description import description
 
@@ -26,5 +27,5 @@ class Hebb(ClassicRule, name="hebb"):
     def parts(self) -> Parts:
         return Parts(_step)
 
-    def closed_form(self) -> ClosedForm:
-        return ClosedForm(_averages, (self.learning_rate,))
+    def closed_form(self, time: float = 0.0) -> ClosedForm:
+        return ClosedForm(_averages, (at(self.learning_rate, time),))

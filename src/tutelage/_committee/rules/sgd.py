@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.schedule import Rate
 from tutelage._committee.theory.sgd_averages import sgd_method
 from tutelage._core.description import NonNegative, description
 
@@ -27,16 +28,16 @@ class SGD(Rule, name="sgd"):
     """F_k = η (t − s) ∂s/∂x_k, the gradient step on (t − s)²/2 (Saad and Solla 1995).
 
     Args:
-        learning_rate: η.
+        learning_rate: η. Like `output_rate`, it may be a function of the time α.
         weight_decay: γ, which is not multiplied by η. It acts on the output weights too, if they
             are trained.
         output_rate: η_v, in v_k += η_v (t − s) g(x_k)/N.
         episode_length: The size of a mini-batch, whose steps are summed.
     """
 
-    learning_rate: NonNegative
+    learning_rate: Rate
     weight_decay: NonNegative = 0.0
-    output_rate: NonNegative = 0.0
+    output_rate: Rate = 0.0
     _: KW_ONLY
     episode_length: EpisodeLength = 1
 
@@ -48,10 +49,10 @@ class SGD(Rule, name="sgd"):
 
     def objection(self, problem: Problem) -> str | None:
         student = problem.student
-        if student.is_hard or student.activation == "sign":
+        if student.is_scale_free:
             key = "output" if student.is_hard else "activation"
             return (
                 f"SGD cannot train a student with {key} = 'sign', whose gradient is zero; use erf, "
                 "tanh, relu or linear units with a linear output, or a rule such as Rosenblatt"
             )
-        return stuck_at_zero(problem) if student.activation == "relu" else None
+        return stuck_at_zero(problem) if student.g.is_flat_at_zero else None

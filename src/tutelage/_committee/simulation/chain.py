@@ -91,7 +91,8 @@ class Chain:
         )
         is_small, is_single = max(K, M) <= _UNROLLED_UNITS, problem.rule.episode_length == 1
         known = (K, M, columns // LANES if is_single else 0) if is_small else (0, 0, 0)
-        self.advance = _kernel(*known)
+        self.advance = _kernel(*known, problem.spherical, problem.rule.parts().overlaps)
+        self.changing = self.space.moved, self.space.factor, self.space.inputs
 
     @staticmethod
     def memory(problem: Problem, size: int) -> float:
@@ -161,18 +162,39 @@ def _triangulate(A: Floats, mirror: Floats, M: int, D: int, width: int) -> None:
         _cut(A, row, row, -norm, width)
 
 
+@inline
+def _scale(A: Floats, first: int, stop: int, factor: float) -> None:
+    for j in range(first, stop):
+        store(A, j, broadcast(factor) * load(A, j))
+
+
+@inline
+def _normalise(A: Floats, M: int, D: int, width: int, squares: Floats) -> None:
+    for row in range(M, D):
+        at = row * width
+        _scale(A, at, at + width, math.sqrt(squares[row - M] / _dot(A, at, A, at, width)))
+
+
+@inline
+def _overlaps(A: Floats, M: int, D: int, width: int, Q: Floats, R: Floats) -> None:
+    for own in range(M, D):
+        for row in range(own + 1):
+            enter(Q, R, own - M, row, _dot(A, own * width, A, row * width, width))
+
+
 @kernel
 def _record(A: Floats, readout: Floats, log: Log, mark: int) -> None:
     never_inline()
-    (_, K, M), width = log.R.shape, A.shape[1] // LANES
+    _, K, M = log.R.shape
+    _overlaps(A, M, M + K, A.shape[1] // LANES, log.Q[mark], log.R[mark])
     for k in range(K):
         log.output_weights[mark, k] = readout[M + k]
-        for row in range(M + k + 1):
-            enter(log, mark, k, row, _dot(A, (M + k) * width, A, row * width, width))
 
 
 @cache
-def _kernel(known_K: int, known_M: int, known_width: int) -> Callable[..., int]:
+def _kernel(
+    known_K: int, known_M: int, known_width: int, is_spherical: bool, shows_overlaps: bool
+) -> Callable[..., int]:
     """The kernel for these sizes, where 0 stands for any. A known width means episodes of one."""
 
     def advance(space: _Space, lesson: Lesson, state: Words, log: Log, budget: int) -> int:
@@ -201,18 +223,21 @@ def _kernel(known_K: int, known_M: int, known_width: int) -> Callable[..., int]:
                 for row in range(D):
                     count = reach if row >= M else row // LANES + 1
                     lesson.fields[np.uint64(now), row] = _dot(A, row * width, inputs, at, count)
+                if shows_overlaps:
+                    _overlaps(A, M, D, width, lesson.Q, lesson.R)
                 outcome = respond(lesson, episode, now, state)
                 if outcome >= DIVERGED:
                     log.cursor[0] = episode
                     return outcome
                 if lesson.keep != 1:
-                    for j in range(M * width, D * width):
-                        store(A, j, broadcast(lesson.keep) * load(A, j))
+                    _scale(A, M * width, D * width, lesson.keep)
                 if outcome == MOVED:
                     space.moved[0] = 1
                     for k in range(K):
                         step = lesson.steps[np.uint64(now), k] * lesson.tick
                         _add(A, (M + k) * width, step, inputs, at, reach)
+                if is_spherical and now < L - 1:
+                    _normalise(A, M, D, width, lesson.squares)
             if outcome == MOVED:  # The delayed steps along the episode's earlier examples.
                 for k in range(K if L > 1 else 0):
                     for j in range(reach):
@@ -222,6 +247,8 @@ def _kernel(known_K: int, known_M: int, known_width: int) -> Callable[..., int]:
                             total += step * load(inputs, (example + past) * width + j)
                         at = (M + k) * width + j
                         store(A, at, load(A, at) + broadcast(lesson.tick) * total)
+            if is_spherical:
+                _normalise(A, M, D, width, lesson.squares)
             episode, example, place = episode + 1, example + L, place + L
             if place == block:
                 if space.moved[0]:
@@ -230,4 +257,4 @@ def _kernel(known_K: int, known_M: int, known_width: int) -> Callable[..., int]:
         log.cursor[0], log.cursor[1] = episode, mark
         return outcome
 
-    return kernel(advance, f"{known_K} {known_M} {known_width}")
+    return kernel(advance, f"{known_K} {known_M} {known_width} {is_spherical} {shows_overlaps}")

@@ -13,9 +13,9 @@ from numba import carray, types
 
 from tutelage._committee.compiled_rule import (
     Examples,
-    explained_compilation,
+    Numbers,
+    explained_rule,
     operations,
-    parameter_values,
 )
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Integers, Words
@@ -41,6 +41,8 @@ class Lesson(NamedTuple):
         address: The callback.
         tick: 1/N.
         keep: 1 − γ/N, what is left of a weight after one example's decay.
+        squares: On the sphere, each unit's Q_kk.
+        Q, R, parameters: The rule's `Numbers`. The engine keeps Q and R current.
         readout: The teacher's output weights, then the student's.
         fields, responses, outputs, labels: The current episode, as in `Examples`.
         steps: F_k for each example of the episode, where the callback leaves it.
@@ -51,6 +53,9 @@ class Lesson(NamedTuple):
     keep: float
     noise: float
     flip: float
+    squares: Floats
+    Q: Floats
+    R: Floats
     parameters: Floats
     readout: Floats
     fields: Floats
@@ -76,30 +81,34 @@ class Log(NamedTuple):
 
 
 @inline
-def enter(log: Log, mark: int, k: int, row: int, overlap: float) -> None:
-    """Record the overlap of student unit k with a row of the stacked weights [B; J]."""
-    M = log.R.shape[2]
+def enter(Q: Floats, R: Floats, k: int, row: int, overlap: float) -> None:
+    """Note the overlap of student unit k with a row of the stacked weights [B; J]."""
+    M = R.shape[1]
     if row < M:
-        log.R[mark, k, row] = overlap
+        R[k, row] = overlap
     else:
-        log.Q[mark, k, row - M] = log.Q[mark, row - M, k] = overlap
+        Q[k, row - M] = Q[row - M, k] = overlap
 
 
 def prepare(problem: Problem, size: int) -> Lesson:
     """Compile the rule if need be, and make the working arrays."""
     teacher, student, rule = problem.teacher, problem.student, problem.rule
-    with explained_compilation(rule):
+    with explained_rule(rule):
         address = address_of(_callback(operations(problem), rule.episode_length == 1))
     K, M, L = student.units, teacher.units, rule.episode_length
     fields, readout = aligned_zeros(L, M + K + 2), aligned_zeros(M + K)
     fields[:, -1], readout[:M] = 1, teacher.readout
+    numbers = Numbers.of(problem)
     return Lesson(
         address,
         1 / size,
         1 - rule.weight_decay / size,
         teacher.noise,
         teacher.flip,
-        parameter_values(rule),
+        aligned_zeros(K),
+        numbers.Q,
+        numbers.R,
+        numbers.values,
         readout,
         fields,
         aligned_zeros(L, 2 * K),
@@ -128,7 +137,7 @@ def respond(lesson: Lesson, episode: int, now: int, state: Words) -> int:
     if lesson.noise or lesson.flip:
         _draw_noise(lesson.fields[now], lesson.noise, lesson.flip, state)
     clock = (episode, now, len(lesson.steps), lesson.tick, lesson.keep)
-    return call(lesson.address, lesson[5:] + clock, RAISED)
+    return call(lesson.address, lesson[8:] + clock, RAISED)
 
 
 _SIGNATURE = types.int64(
@@ -146,13 +155,13 @@ def _callback(rule: Namespace, single: bool) -> Any:
         pointers_are_distinct()
         K, M = rule.student_units, rule.teacher_units
         now, L = np.uint64(0 if single else now), 1 if single else L
-        parameters, readout = carray(parameters, 0), carray(readout, M + K)
+        parameters, readout = carray(parameters, 1), carray(readout, M + K)
         fields, responses = carray(fields, (L, M + K + 2)), carray(responses, (L, 2 * K))
         examples = Examples(fields, responses, carray(outputs, L), carray(labels, L))
         steps = carray(steps, (L, K))
         total = 0.0  # of the steps' sizes, which shows at once whether any is wild
         rule.observe(examples, now, readout)
-        time = (episode * L + now) * tick
+        time = (parameters[0] + episode * L + now) * tick
         for k in range(K):
             steps[now, k] = rule.immediate(examples, now, k, np.nan, now, time, parameters)
             total += abs(steps[now, k])
@@ -161,7 +170,7 @@ def _callback(rule: Namespace, single: bool) -> Any:
         if now == L - 1:
             feedback = rule.feedback(examples.outputs, examples.labels, parameters)
             for past in range(L):
-                time = (episode * L + past) * tick
+                time = (parameters[0] + episode * L + past) * tick
                 for k in range(K):
                     step = rule.step(examples, past, k, feedback, past, time, parameters)
                     steps[past, k] = step + steps[past, k] if past == L - 1 else step

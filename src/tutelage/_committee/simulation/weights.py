@@ -6,9 +6,14 @@ overlaps between the examples, and a second pass applies all the steps to the we
 
 A *block* is the fewest groups that end with an episode. Runs pause only between blocks, and a time
 inside a block is recorded from a copy. So neither changes a single rounding.
+
+The sphere, and a rule that looks at the overlaps, need those after every example. They are measured
+once for each group, and in between follow exactly from the examples' fields.
 """
 
+import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +30,16 @@ from tutelage._committee.simulation.lesson import (
 )
 from tutelage._numerics import signs
 from tutelage._numerics.arrays import Floats, Words
-from tutelage._numerics.intrinsics import LANES, ONE_LANE, aligned_zeros, broadcast, load, store
-from tutelage._numerics.jit import inline, kernel
+from tutelage._numerics.intrinsics import (
+    LANES,
+    ONE_LANE,
+    aligned_zeros,
+    broadcast,
+    load,
+    never_inline,
+    store,
+)
+from tutelage._numerics.jit import Namespace, inline, kernel, named, routine
 from tutelage._numerics.signs import GROUP
 from tutelage._numerics.streams import resume, suspend
 
@@ -59,6 +72,8 @@ class _Space(NamedTuple):
     overlaps: Floats  # of one example with the others of its group
     decay: Floats  # by row: the factor of one example's decay
     kept: Floats  # by row: the decay that the weights still lack
+    squares: Floats  # by row, on the sphere: the squared norm
+    rescaling: Floats  # by row: the factor back to the sphere
 
 
 class Weights:
@@ -71,7 +86,7 @@ class Weights:
         rows, (width, episodes) = M + problem.student.units, block_shape(size, L)
         slabs, groups = -(-rows // LANES), -(-episodes * L // width)
         words, planes = signs.word_arrays(groups, size)
-        self.advance: Callable[..., int] = _advance
+        self.advance = _kernel(problem.spherical, problem.rule.parts().overlaps)
         self.space = _Space(
             size=size,
             width=width,
@@ -87,8 +102,11 @@ class Weights:
             overlaps=aligned_zeros(GROUP),
             decay=aligned_zeros(slabs * LANES),
             kept=aligned_zeros(slabs * LANES),
+            squares=aligned_zeros(slabs * LANES),
+            rescaling=aligned_zeros(slabs * LANES),
         )
-        self.space.decay[:] = 1
+        self.changing = self.space.weights, self.space.pending, self.space.kept
+        self.space.decay[:] = self.space.rescaling[:] = 1
         self.space.decay[M:] -= problem.rule.weight_decay / size
 
     @staticmethod
@@ -135,10 +153,11 @@ def _take_step(
 
 
 @inline
-def _decay(space: _Space, group: int, first_slab: int) -> None:
+def _scale(space: _Space, group: int, first_slab: int, factors: Floats) -> None:
+    """Multiply each row of the weights by its factor, as the group sees them."""
     slabs = len(space.fields)
     for slab in range(first_slab, slabs):
-        factor = load(space.decay, slab)
+        factor = load(factors, slab)
         store(space.kept, slab, factor * load(space.kept, slab))
         for example in range(space.width):
             at = GROUP * (group * slabs + slab) + example
@@ -163,45 +182,8 @@ def _apply(space: _Space, weights: Floats, group: int, first_slab: int) -> None:
 
 
 @inline
-def _learn(
-    space: _Space, weights: Floats, lesson: Lesson, episode: int, episodes: int, state: Words
-) -> tuple[int, int]:
-    """Learn the first `episodes` of a block. Returns the outcome and the episodes then done."""
-    (L, K), width, bits = lesson.steps.shape, space.width, (space.width + 1) // 2
-    M = len(lesson.readout) - K
-    now, outcome, students = 0, STILL, M // LANES
-    for group in range(len(space.words)):
-        words, moved = space.words[group], False
-        signs.draw(words, space.size, bits, state)
-        for slab in range(len(weights)):
-            signs.project(weights[slab], words, bits, space.table, space.fields[slab])
-        for example in range(min(width, episodes * L - group * width)):
-            for row in range(M + K):
-                lesson.fields[now, row] = space.fields[row // LANES, example, row % LANES]
-            outcome = respond(lesson, episode, now, state)
-            if outcome >= DIVERGED:
-                return outcome, episode
-            if lesson.keep != 1:
-                _decay(space, group, students)
-            if outcome == MOVED:
-                if not moved:
-                    signs.separate(words, space.planes)
-                moved, own_group, own = True, group, example
-                for past in range(now, -1 if now == L - 1 else now - 1, -1):
-                    after = example + 1 if own_group == group else width
-                    _take_step(space, lesson, past, own_group, own, after)
-                    own_group, own = (own_group, own - 1) if own else (own_group - 1, width - 1)
-            now, episode = (now + 1, episode) if now < L - 1 else (0, episode + 1)
-        # The delayed steps of a long episode reach back into all of its groups.
-        reaches_back = now == 0 and outcome == MOVED
-        for behind in range(group + 1 if reaches_back else int(moved or lesson.keep != 1)):
-            _apply(space, weights, group - behind, students)
-    return outcome, episode
-
-
-@inline
-def _record(weights: Floats, readout: Floats, sums: Floats, log: Log, mark: int) -> None:
-    _, K, M = log.R.shape
+def _overlaps(weights: Floats, sums: Floats, Q: Floats, R: Floats) -> None:
+    K, M = R.shape
     for k in range(K):
         own, lane = weights[(M + k) // LANES], (M + k) % LANES
         for slab in range((M + k) // LANES + 1):
@@ -209,36 +191,135 @@ def _record(weights: Floats, readout: Floats, sums: Floats, log: Log, mark: int)
             for i in range(len(own)):
                 total += broadcast(own[i, lane]) * load(other, i)
             store(sums, slab, total)
-        log.output_weights[mark, k] = readout[M + k]
         for row in range(M + k + 1):
-            enter(log, mark, k, row, sums[row // LANES, row % LANES])
+            enter(Q, R, k, row, sums[row // LANES, row % LANES])
 
 
-@kernel
-def _advance(space: _Space, lesson: Lesson, state: Words, log: Log, budget: int) -> int:
-    """Do `budget` blocks and records, or fewer if the run ends or fails."""
-    outcome = STILL
-    for _ in range(budget):
-        episode, mark = log.cursor[0], log.cursor[1]
-        ahead = min(log.marks[mark] - episode, space.episodes)
-        is_record, weights, stream = ahead < space.episodes, space.weights, resume(state)
-        if is_record:
-            for row in range(len(lesson.readout)):
-                space.spare_readout[row] = lesson.readout[row]
-        if is_record and ahead:
-            weights = space.spare_weights
-            for i in range(weights.size // LANES):
-                store(weights, i, load(space.weights, i))
-        if ahead:
-            outcome, log.cursor[0] = _learn(space, weights, lesson, episode, ahead, state)
-        if outcome >= DIVERGED:
-            break
-        if is_record:
-            _record(weights, lesson.readout, space.table, log, mark)
-            suspend(stream, state)
-            for row in range(len(lesson.readout)):
-                lesson.readout[row] = space.spare_readout[row]
-            log.cursor[0], log.cursor[1] = episode, mark + 1
-            if mark + 1 == len(log.marks):
+@routine
+def _measure(space: _Space, weights: Floats, lesson: Lesson, is_spherical: bool) -> None:
+    """The overlaps that are needed, from weights that lack nothing."""
+    never_inline()
+    _overlaps(weights, space.table, lesson.Q, lesson.R)
+    for slab in range(len(weights) if is_spherical else 0):
+        own, even, odd = weights[slab], broadcast(0.0), broadcast(0.0)
+        for i in range(0, len(own), 2):
+            even += load(own, i) * load(own, i)
+            odd += load(own, i + 1) * load(own, i + 1)
+        store(space.squares, slab, even + odd)
+
+
+@inline
+def _follow_step(space: _Space, lesson: Lesson, now: int) -> None:
+    """The overlaps after J → keep · J + F ξ/√N, for an input with ξ·ξ = N."""
+    F, z, keep, tick = lesson.steps[now], lesson.fields[now], lesson.keep, lesson.tick
+    M = len(lesson.readout) - len(F)
+    for k in range(len(F)):
+        change = F[k] * (2 * keep * z[M + k] + F[k])
+        space.squares[M + k] = keep**2 * space.squares[M + k] + tick * change
+    for k in range(len(lesson.Q)):
+        for m in range(M):
+            lesson.R[k, m] = keep * lesson.R[k, m] + tick * F[k] * z[m]
+        for j in range(len(F)):
+            change = keep * (F[k] * z[M + j] + F[j] * z[M + k]) + F[k] * F[j]
+            lesson.Q[k, j] = keep**2 * lesson.Q[k, j] + tick * change
+
+
+@inline
+def _normalise(space: _Space, lesson: Lesson, group: int) -> None:
+    K, factors = len(lesson.squares), space.rescaling
+    M = len(lesson.readout) - K
+    for k in range(K):
+        factors[M + k] = math.sqrt(lesson.squares[k] / space.squares[M + k])
+        space.squares[M + k] = lesson.squares[k]
+    _scale(space, group, M // LANES, factors)
+    for k in range(len(lesson.Q)):
+        for m in range(M):
+            lesson.R[k, m] *= factors[M + k]
+        for j in range(K):
+            lesson.Q[k, j] *= factors[M + k] * factors[M + j]
+
+
+@cache
+def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
+    """The kernel, with no trace of the sphere or the overlaps unless a problem has them."""
+    is_watched = is_spherical or shows_overlaps
+    variant = f"{is_spherical} {shows_overlaps}"
+
+    def learn(
+        space: _Space, weights: Floats, lesson: Lesson, episode: int, episodes: int, state: Words
+    ) -> tuple[int, int]:
+        """Learn the first `episodes` of a block. Returns the outcome and the episodes then done."""
+        (L, K), width, bits = lesson.steps.shape, space.width, (space.width + 1) // 2
+        M = len(lesson.readout) - K
+        now, outcome, students = 0, STILL, M // LANES
+        for group in range(len(space.words)):
+            words, moved = space.words[group], False
+            signs.draw(words, space.size, bits, state)
+            for slab in range(len(weights)):
+                signs.project(weights[slab], words, bits, space.table, space.fields[slab])
+            if is_watched:
+                _measure(space, weights, lesson, is_spherical)
+            for example in range(min(width, episodes * L - group * width)):
+                for row in range(M + K):
+                    lesson.fields[now, row] = space.fields[row // LANES, example, row % LANES]
+                outcome = respond(lesson, episode, now, state)
+                if outcome >= DIVERGED:
+                    return outcome, episode
+                if lesson.keep != 1:
+                    _scale(space, group, students, space.decay)
+                if outcome == MOVED:
+                    if not moved:
+                        signs.separate(words, space.planes)
+                    moved, own_group, own = True, group, example
+                    for past in range(now, -1 if now == L - 1 else now - 1, -1):
+                        after = example + 1 if own_group == group else width
+                        _take_step(space, lesson, past, own_group, own, after)
+                        own_group, own = (own_group, own - 1) if own else (own_group - 1, width - 1)
+                if is_watched and (outcome == MOVED or lesson.keep != 1):
+                    if 0 < now == L - 1:  # The earlier examples' fields are out of date.
+                        for behind in range(group + 1):
+                            _apply(space, weights, group - behind, students)
+                        _measure(space, weights, lesson, is_spherical)
+                    else:
+                        _follow_step(space, lesson, now)
+                    if is_spherical:
+                        _normalise(space, lesson, group)
+                now, episode = (now + 1, episode) if now < L - 1 else (0, episode + 1)
+            # The delayed steps of a long episode reach back into all of its groups.
+            reaches_back = now == 0 and outcome == MOVED
+            for behind in range(group + 1 if reaches_back else int(moved or lesson.keep != 1)):
+                _apply(space, weights, group - behind, students)
+        return outcome, episode
+
+    parts = Namespace(variant, learn=inline(named(learn, variant)))
+
+    def advance(space: _Space, lesson: Lesson, state: Words, log: Log, budget: int) -> int:
+        """Do `budget` blocks and records, or fewer if the run ends or fails."""
+        outcome, (_, K, M) = STILL, log.R.shape
+        for _ in range(budget):
+            episode, mark = log.cursor[0], log.cursor[1]
+            ahead = min(log.marks[mark] - episode, space.episodes)
+            is_record, weights, stream = ahead < space.episodes, space.weights, resume(state)
+            if is_record:
+                for row in range(M + K):
+                    space.spare_readout[row] = lesson.readout[row]
+            if is_record and ahead:
+                weights = space.spare_weights
+                for i in range(weights.size // LANES):
+                    store(weights, i, load(space.weights, i))
+            if ahead:
+                outcome, log.cursor[0] = parts.learn(space, weights, lesson, episode, ahead, state)
+            if outcome >= DIVERGED:
                 break
-    return outcome
+            if is_record:
+                _overlaps(weights, space.table, log.Q[mark], log.R[mark])
+                suspend(stream, state)
+                for k in range(K):
+                    log.output_weights[mark, k] = lesson.readout[M + k]
+                    lesson.readout[M + k] = space.spare_readout[M + k]
+                log.cursor[0], log.cursor[1] = episode, mark + 1
+                if mark + 1 == len(log.marks):
+                    break
+        return outcome
+
+    return kernel(advance, variant)

@@ -19,6 +19,7 @@ from tutelage._committee.batches import Batches
 from tutelage._committee.error import Geometry, erf_products
 from tutelage._committee.hard_error import pattern_fields
 from tutelage._committee.sampling import Sampler, symmetries
+from tutelage._committee.schedule import at
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.general.method import pull_of, sampled_method
 from tutelage._numerics.arrays import Floats
@@ -53,7 +54,7 @@ class Moments(NamedTuple):
     pulls: Floats
 
 
-def _averages(rule: ARHebb, moments: Moments) -> Averages:
+def _averages(rule: ARHebb, time: float, moments: Moments) -> Averages:
     p, L = rule.power, rule.episode_length
     # Moments of the sum over the other L − 1 examples, by the recursion for a power of a series.
     own, rest = moments.plain.tolist(), [1.0]
@@ -66,8 +67,9 @@ def _averages(rule: ARHebb, moments: Moments) -> Averages:
         terms = [math.comb(n, i) * rest[n - i] / L**n for i in range(n + 1)]
         return np.array(terms + [0.0] * (2 * p - n))
 
-    rate, unlearning = rule.hebb_rate * given_own(0), rule.unlearning_rate * given_own(p)
-    square = rule.hebb_rate * (rate - 2 * unlearning) + rule.unlearning_rate**2 * given_own(2 * p)
+    a1, a2 = at(rule.hebb_rate, time), at(rule.unlearning_rate, time)
+    rate, unlearning = a1 * given_own(0), a2 * given_own(p)
+    square = a1 * (rate - 2 * unlearning) + a2**2 * given_own(2 * p)
     pull = moments.pulls.T @ (rate - unlearning)[: p + 1]
     return Averages(pull.T.copy(), moments.pairs.T @ square, np.zeros(moments.pairs.shape[1]))
 
@@ -166,7 +168,7 @@ def ar_hebb_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
         moments = _erf_moments(problem)
     else:
         return _sampled_method(problem, rule, effort)
-    return Method("exact", lambda time, state: _averages(rule, moments(state)), 1e-10, 1e-5)
+    return Method("exact", lambda time, state: _averages(rule, time, moments(state)), 1e-10, 1e-5)
 
 
 @compiled
@@ -202,7 +204,7 @@ def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
                 _terms(rule, outputs, labels), responses, sample.points.weights, steps
             )
             pulls = pull_of(steps, sample, teacher, weights).reshape(rule.power + 1, K, -1)
-            return _averages(rule, Moments(plain, pairs, pulls))
+            return _averages(rule, time, Moments(plain, pairs, pulls))
 
         return averages
 

@@ -6,6 +6,8 @@ P = J⊥ J⊥ᵀ/N. The fields split alike, x = U y + x⊥, where x⊥ is indepe
     dU/dα = ⟨F yᵀ⟩ T⁻¹ − γ U
     dP/dα = ⟨F x⊥ᵀ⟩ + ⟨x⊥ Fᵀ⟩ + ⟨F Fᵀ⟩ − 2γ P
 
+On the sphere, unit k has its own γ_k = (⟨F_k x_k⟩ + ⟨F_k²⟩/2)/Q_kk, which keeps its norm.
+
 These are the usual equations for R = U T and Q = U T Uᵀ + P. But P is not a difference of large
 numbers, so small angles stay accurate, and the overlaps are possible as long as P ≥ 0.
 """
@@ -22,9 +24,7 @@ from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import square_root
 
 if TYPE_CHECKING:
-    from tutelage._committee.network import Committee
     from tutelage._committee.problem import Problem
-    from tutelage._committee.starts import Start
 
 
 class State(NamedTuple):
@@ -33,6 +33,11 @@ class State(NamedTuple):
     U: Floats
     P: Floats
     v: Floats
+
+    def sized(self, sizes: Floats) -> State:
+        """The state with each unit multiplied by a number."""
+        rows = sizes[..., None]
+        return State(self.U * rows, self.P * rows * sizes[..., None, :], self.v)
 
     def basis(self) -> Floats:
         """The matrix that takes W, in ⟨F z⟩ = W ⟨z zᵀ⟩ for all fields z, to the pull."""
@@ -52,7 +57,19 @@ class Teacher(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> Teacher:
         """The teacher of a problem."""
-        return _teacher(problem.start, problem.teacher)
+        T = problem.start.teacher_overlaps(problem.teacher)
+        return _teacher(T.tobytes(), len(T))
+
+    def generic(self, v: Floats, along: float, across: float) -> State:
+        """A student without any symmetry, of about these sizes in the span and across it."""
+        K, M = len(v), len(self.T)
+        tilt = np.cos(np.arange(K * M) + 1.0).reshape(K, M) / M
+        return State(along * tilt / np.sqrt(self.T.diagonal()), across**2 * np.eye(K), v)
+
+    def squares(self, state: State) -> Floats:
+        """Q_kk."""
+        along = ((state.U @ self.T) * state.U).sum(axis=-1)
+        return along + np.diagonal(state.P, axis1=-2, axis2=-1)
 
     def stacked(self, state: State) -> Floats:
         """[B; J]/√N in an orthonormal basis whose first M directions span the teacher."""
@@ -65,8 +82,8 @@ class Teacher(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def _teacher(start: Start, network: Committee) -> Teacher:
-    T = start.teacher_overlaps(network)
+def _teacher(entries: bytes, units: int) -> Teacher:
+    T = np.frombuffer(entries).reshape(units, units).copy()
     vectors, norms = square_root(T), np.sqrt(T.diagonal())
     return Teacher(T, vectors, np.linalg.pinv(vectors / norms[:, None], 1e-10, True) / norms)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tutelage._committee.error import error_of_weights
 from tutelage._committee.problem import Problem
+from tutelage._committee.starts import Origin
 from tutelage._committee.theory.averages import State, Teacher
 from tutelage._committee.theory.symmetry import pair_classes
 from tutelage._committee.user_code import may_read
@@ -23,16 +24,19 @@ class Coordinates:
     So rounding cannot break a symmetry, and a symmetric problem is smaller.
 
     Attributes:
-        start: The vector at time 0.
+        start, time, squares: The first vector, its time and its Q_kk.
         classes: For each entry of U, P and v in turn, its place in the vector.
     """
 
-    def __init__(self, problem: Problem, Q: Floats, R: Floats, v: Floats) -> None:
-        self.problem, self.teacher = problem, Teacher.of(problem)
+    def __init__(self, problem: Problem, origin: Origin) -> None:
+        self.problem, self.teacher, (Q, R, v, self.time) = problem, Teacher.of(problem), origin
+        self.squares = Q.diagonal().copy()
         self.T = self.teacher.T
         (K, M), T = R.shape, self.T
-        by_index = may_read(problem.rule.parts(), "index")
-        kinds = np.concatenate([problem.teacher.readout, np.arange(K) if by_index else v])
+        parts = problem.rule.parts()  # A rule that reads indices or overlaps can tell units apart.
+        teachers = np.arange(M) if parts.overlaps else problem.teacher.readout
+        students = np.arange(K) if parts.overlaps or may_read(parts, "index") else v
+        kinds = np.concatenate([teachers, students])
         kinds = np.unique(kinds, return_inverse=True)[1] + (np.arange(M + K) >= M) * (M + K)
         pairs = pair_classes(np.block([[T, R.T], [R, Q]]), kinds)
         within = np.minimum(pairs[M:, M:], pairs[M:, M:].T)
@@ -64,6 +68,8 @@ class Coordinates:
     def observe(self, vectors: Floats, scrambling: int) -> dict[str, Floats]:
         """The variables of a result, for a stack of vectors."""
         U, _, v = states = self.unpack(vectors)
+        if self.problem.spherical:  # The integrator's error need not show in the norms.
+            U, _, v = states = states.sized(np.sqrt(self.squares / self.teacher.squares(states)))
         weights = self.teacher.stacked(states)
         students = weights[:, len(self.T) :]
         # Through the classes once more, so that equal overlaps are equal to the last digit.

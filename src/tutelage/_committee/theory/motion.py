@@ -6,7 +6,7 @@ import numpy as np
 
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory.averages import Averages, Method, State
-from tutelage._committee.theory.coordinates import Coordinates
+from tutelage._committee.theory.coordinates import Coordinates, entry_views
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
 from tutelage._numerics.ode import Equation, Obstacle
@@ -31,7 +31,7 @@ def _rates(
     pull: Floats,
     noise: Floats,
     output: Floats,
-    decay: float,
+    decays: Floats,
     output_decay: float,
     classes: Integers,
     shares: Floats,
@@ -44,10 +44,11 @@ def _rates(
     K, M, size = len(pull), pull.shape[1] - len(pull), 0.0
     for entry in range(len(entries)):
         if entry < K * M:
-            rate = pull[entry // M, entry % M] - decay * entries[entry]
+            rate = pull[entry // M, entry % M] - decays[entry // M] * entries[entry]
         elif entry < K * (M + K):
             k, j = divmod(entry - K * M, K)
-            rate = pull[k, M + j] + pull[j, M + k] + noise[k, j] - 2 * decay * entries[entry]
+            rate = pull[k, M + j] + pull[j, M + k] + noise[k, j]
+            rate -= (decays[k] + decays[j]) * entries[entry]
         else:
             rate = output[entry - K * (M + K)] - output_decay * entries[entry]
         rates[classes[entry]] += shares[entry] * rate
@@ -76,27 +77,44 @@ def _scales(
     return has_collapsed
 
 
-def _decays(problem: Problem) -> tuple[float, float]:
-    """The decay of the hidden weights, and that of the output weights."""
+@compiled
+def _project(
+    U: Floats, P: Floats, T: Floats, pull: Floats, noise: Floats, squares: Floats, decays: Floats
+) -> None:
+    """Fill in the decays that keep the units on the sphere, and draw a stray Q_kk back to it."""
+    K, M = U.shape
+    for k in range(K):
+        square, outward = P[k, k], pull[k, M + k]
+        for m in range(M):
+            R = dot(T[m], U[k])
+            square, outward = square + U[k, m] * R, outward + pull[k, m] * R
+        stray = (abs(outward) + noise[k, k]) * (square / squares[k] - 1)
+        decays[k] = (outward + noise[k, k] / 2 + stray) / square
+
+
+def _decays(problem: Problem) -> tuple[Floats, float]:
+    """The decay of each hidden unit, and that of the output weights."""
     decay = problem.rule.weight_decay
-    return decay, decay if decay and problem.rule.parts().output_step else 0.0
+    return np.full(problem.student.units, decay), decay * bool(problem.rule.parts().output_step)
 
 
-def entry_rates(problem: Problem, entries: Floats, averages: Averages) -> Floats:
+def entry_rates(problem: Problem, T: Floats, entries: Floats, averages: Averages) -> Floats:
     """The velocity of every entry of U, P and v."""
-    rates, count = np.zeros(len(entries)), len(entries)
-    _rates(entries, *averages, *_decays(problem), np.arange(count), np.ones(count), rates)
+    rates, count, (decays, output_decay) = np.zeros(len(entries)), len(entries), _decays(problem)
+    if problem.spherical:
+        U, P, _ = entry_views(entries, len(decays), len(T))
+        _project(U, P, T, *averages[:2], np.array(problem.squared_norms), decays)
+    _rates(entries, *averages, decays, output_decay, np.arange(count), np.ones(count), rates)
     return rates
 
 
 def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
     """The initial value problem from the coordinates' start."""
     problem, classes, T = coordinates.problem, coordinates.classes, coordinates.T
-    (decay, output_decay), shares = _decays(problem), 1 / np.bincount(classes)[classes]
+    (decays, output_decay), shares = _decays(problem), 1 / np.bincount(classes)[classes]
     # A sign's output depends on a unit's direction however small the unit is, and so does a ReLU's
     # step. Any other unit that dies needs no more accuracy than it started with.
-    is_scale_free = problem.student.activation == "sign" or problem.student.is_hard
-    is_smooth = not is_scale_free and problem.student.activation != "relu"
+    is_scale_free, is_smooth = problem.student.is_scale_free, problem.student.is_smooth_at_zero
     least_square = min([1.0, *filter(None, problem.squared_norms)]) if is_smooth else 0.0
     entries, all_sizes = np.empty(len(classes)), np.empty(len(classes))
     state, sizes = coordinates.views(entries), coordinates.views(all_sizes)
@@ -105,9 +123,11 @@ def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
     def velocity(time: float, vector: Floats) -> Floats:
         vector.take(classes, out=entries, mode="clip")
         averages = method.averages(time, state)
+        if problem.spherical:
+            _project(state.U, state.P, T, *averages[:2], coordinates.squares, decays)
         rates = np.zeros(len(vector))
         if (
-            not _rates(entries, *averages, decay, output_decay, classes, shares, rates)
+            not _rates(entries, *averages, decays, output_decay, classes, shares, rates)
             < LARGEST_OVERLAP
         ):
             raise Divergence
@@ -139,7 +159,7 @@ def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
     def is_final(vector: Floats) -> bool:
         return method.is_final(coordinates.unpack(vector))
 
-    return Equation(coordinates.start, velocity, scales, tolerance, is_final)
+    return Equation(coordinates.start, velocity, scales, tolerance, is_final, time=coordinates.time)
 
 
 def _least_difference(state: State) -> float:

@@ -11,12 +11,14 @@ and label noise of variance σ² enters only ⟨F_k F_j⟩ = η² v_k v_j ⟨g�
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tutelage._committee.error import error_of_weights
+from tutelage._committee.schedule import at
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.relu_integrals import MOST_RELU_UNITS, relu_integrals
 from tutelage._numerics.arrays import Floats
@@ -88,6 +90,15 @@ def _linear_integrals(weights: Floats, c: Floats, K: int) -> Integrals:
     return np.ones((K, len(c))), np.zeros(K), weights[-K:] @ gap, np.full((K, K), gap @ gap)
 
 
+def _square_integrals(weights: Floats, c: Floats, K: int) -> Integrals:
+    """δ is a quadratic form uᵀ G u in unit Gaussians, so Wick's theorem gives all moments."""
+    G, J = weights.T * c @ weights, weights[-K:]
+    mean, JG, Q = G.trace(), J @ G, J @ J.T
+    fourth = Q * (mean**2 + 2 * (G * G).sum()) + 4 * mean * JG @ J.T + 8 * JG @ JG.T
+    products = Q.diagonal() * mean + 2 * (JG * J).sum(axis=1)
+    return 4 * J @ weights.T, np.full(K, 2 * mean), products, 4 * fourth
+
+
 @compiled
 def _assemble(
     U: Floats, P: Floats, c: Floats, integrals: Integrals, rates: Floats, out: tuple[Floats, ...]
@@ -119,30 +130,36 @@ def _erf_averages(
 
 
 def sgd_method(problem: Problem, rule: SGD) -> Method | None:
-    """The closed form for erf, linear or ReLU units, or else None."""
+    """The closed form for erf, linear, square or ReLU units, or else None."""
     teacher, kind = Teacher.of(problem), problem.student.activation
     K, M = problem.student.units, problem.teacher.units
-    known = ["erf", "linear"] + ["relu"] * (K + M <= MOST_RELU_UNITS)
+    known = ["erf", "linear", "square"] + ["relu"] * (K + M <= MOST_RELU_UNITS)
     if kind != problem.teacher.activation or problem.teacher.is_hard or kind not in known:
         return None
-    rates = np.array([rule.learning_rate, rule.output_rate, problem.teacher.noise**2])
+
+    def rates_at(time: float) -> Floats:
+        own = at(rule.learning_rate, time), at(rule.output_rate, time)
+        return np.array([*own, problem.teacher.noise**2])
+
+    first_rates, is_scheduled = rates_at(problem.start.first_time), bool(rule.schedules())
     c = np.concatenate([problem.teacher.readout, np.zeros(K)])
     own, out = c[M:], (np.empty((K, M + K)), np.empty((K, K)), np.empty(K))
     result = Averages(*out)
-    squares = [
-        *problem.squared_norms,
-        *teacher.T.diagonal(),
-    ]
-    blur = 1e-9 * math.sqrt(min(squares))
-    closed_form = partial(relu_integrals, blur=blur) if kind == "relu" else _linear_integrals
+    blur = 1e-9 * math.sqrt(min(*problem.squared_norms, *teacher.T.diagonal()))
+    closed_forms: dict[object, Callable[..., Integrals]] = {
+        "relu": partial(relu_integrals, blur=blur),
+        "linear": _linear_integrals,
+        "square": _square_integrals,
+    }
 
     def averages(time: float, state: State) -> Averages:
+        rates = rates_at(time) if is_scheduled else first_rates
         U, P, v = state
         np.negative(v, own)
         if kind == "erf":
             _erf_averages(U, P, teacher.T, c, rates, out)
         else:
-            _assemble(U, P, c, closed_form(teacher.stacked(state), c, K), rates, out)
+            _assemble(U, P, c, closed_forms[kind](teacher.stacked(state), c, K), rates, out)
         return result
 
     label_size = np.abs(problem.teacher.readout) @ np.sqrt(teacher.T.diagonal())
@@ -160,6 +177,6 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
         averages,
         1e-11,
         1e-1,
-        step_square=(0.1 * rule.learning_rate * label_size) ** 2,
+        step_square=(0.1 * first_rates[0] * label_size) ** 2,
         is_final=is_final,
     )

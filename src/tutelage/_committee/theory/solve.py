@@ -1,6 +1,7 @@
 """`solve` and `drift` for committees: choose the method and the starts, and label the result."""
 
 import itertools
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,12 +10,13 @@ from pydantic import Field
 
 from tutelage._committee.dataset import labelled, require_room
 from tutelage._committee.problem import Problem
-from tutelage._committee.starts import Overlaps, Size, require_size
+from tutelage._committee.starts import RandomStart, Size, require_size
 from tutelage._committee.theory.averages import Method
 from tutelage._committee.theory.coordinates import Coordinates
 from tutelage._committee.theory.general.method import general_method
 from tutelage._committee.theory.motion import committee_equation
 from tutelage._committee.theory.perceptron import perceptron_method
+from tutelage._committee.theory.turns import turns_of_schedules
 from tutelage._core.description import Count, Description, InputErrors, description, one_of
 from tutelage._core.errors import FlowError
 from tutelage._core.options import Seed, Timed
@@ -23,7 +25,6 @@ from tutelage._core.runs import Runs
 from tutelage._core.workers import progress_bar
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.ode import Obstacle, Path, follow
-from tutelage._numerics.streams import run_generator
 
 
 @description
@@ -38,7 +39,7 @@ class Theory(Description):
 
     def check(self, problem: Problem) -> None:
         """Raise unless the problem's start can be drawn like this."""
-        if isinstance(problem.start, Overlaps):
+        if not isinstance(problem.start, RandomStart):
             return
         if self.size is None:
             text = "is missing; the overlaps of a RandomStart depend on it, so give the size"
@@ -47,14 +48,8 @@ class Theory(Description):
 
     def starts(self, problem: Problem) -> list[Coordinates]:
         """The one start of `Overlaps`, or the starts that `simulate` draws."""
-        student, teacher = problem.student, problem.teacher
-        if isinstance(problem.start, Overlaps):
-            Q, R, _ = problem.start.matrices(student, teacher)
-            return [Coordinates(problem, Q, R, student.readout)]
-        assert self.size is not None
-        draw, M = problem.start.drawer(student, teacher, self.size), teacher.units
-        drawn = (draw(run_generator(self.rng, run)) for run in range(self.runs))
-        return [Coordinates(problem, A[M:] @ A[M:].T, A[M:] @ A[:M].T, v) for A, v in drawn]
+        origins = problem.start.origins(problem, self.size or 0, self.runs, self.rng)
+        return [Coordinates(problem, origin) for origin in origins]
 
 
 @description
@@ -63,13 +58,18 @@ class Solution(Theory, Timed):
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
-        runs = 1 if isinstance(problem.start, Overlaps) else self.runs
-        require_room(problem, runs, len(self.recorded_times()), copies=12)
+        runs, times = (
+            self.runs if problem.start.has_runs else 1,
+            self.recorded_times(problem.start.first_time),
+        )
+        require_room(problem, runs, len(times), copies=12)
 
 
 def best_method(problem: Problem, effort: int = 1) -> Method:
     """The rule's own method for this problem, or else the general one."""
     own = perceptron_method(problem) or problem.rule.own_method(problem, effort)
+    if own and (schedules := problem.rule.schedules().values()):
+        return own._replace(turns=partial(turns_of_schedules, problem, schedules))
     return own or general_method(problem, effort)
 
 
@@ -102,14 +102,14 @@ def _result(
     runs: list[dict[str, Floats]],
     **leading: Floats,
 ) -> xr.Dataset:
-    """The Dataset, which has a `run` dimension only if the start is random."""
+    """The Dataset, which has a `run` dimension only if each run has its own start."""
     arguments: dict[str, Any] = options.to_dict()
-    if isinstance(problem.start, Overlaps):
+    if not problem.start.has_runs:
         arguments = {k: v for k, v in arguments.items() if k not in ("size", "runs", "rng")}
         return labelled(problem, leading, runs[0], attributes(job, problem, arguments, method.name))
     return labelled(
         problem,
-        {"run": np.arange(len(runs)), **leading},
+        {"run": problem.start.run_numbers(len(runs)), **leading},
         {name: np.stack([run[name] for run in runs]) for name in runs[0]},
         attributes(job, problem, arguments, method.name),
     )
@@ -118,7 +118,7 @@ def _result(
 def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Dataset:
     """Follow a problem's flow from each of its starts."""
     options.check(problem)
-    methods, times = _methods(problem, options), options.recorded_times()
+    methods, times = _methods(problem, options), options.recorded_times(problem.start.first_time)
     starts, paths, shortest = options.starts(problem), [], Path(times, None, times[-1])
     turns = methods[0].turns(times[-1])
     with progress_bar(len(starts) * len(methods) * len(times), "times", progress) as bar:
@@ -138,6 +138,9 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
         _with_uncertainty([start.observe(next(states)[:reached], m.scrambling) for m in methods])
         for start in starts
     ]
+    for start, run in zip(starts, runs, strict=True):
+        for array in run.values():
+            array[times[:reached] < start.time] = np.nan
     result = _result("solve", problem, options, methods[0], runs, time=times[:reached])
     if shortest.obstacle:
         raise FlowError.stopping(result, str(shortest.obstacle), shortest.time)
@@ -146,9 +149,11 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
 
 def _drift_at(start: Coordinates, method: Method) -> dict[str, Floats]:
     try:
-        dU, dP, dv = start.unpack(committee_equation(start, method).velocity(0.0, start.start))
+        dU, dP, dv = start.unpack(
+            committee_equation(start, method).velocity(start.time, start.start)
+        )
     except Obstacle as obstacle:
-        raise FlowError(str(obstacle), 0.0) from None
+        raise FlowError(str(obstacle), start.time) from None
     half = dU @ start.T @ start.unpack(start.start).U.T
     error = start.observe(start.start[None], method.scrambling)["error"][0]
     return {"error": error, "dQ": half + half.T + dP, "dR": dU @ start.T, "d_output_weights": dv}

@@ -20,7 +20,7 @@ def refuse_ties(problem: Problem) -> None:
     is_trained = problem.rule.parts().output_step and not getattr(problem.start, "output_std", None)
     if is_trained and student.is_hard and student.activation == "sign":
         tallies = {0.0}
-        for weight in student.readout[:20]:
+        for weight in (problem.origin.v if problem.origin else student.readout)[:20]:
             tallies = {round(tally + sign * weight, 12) for tally in tallies for sign in (1, -1)}
         if 0 in tallies:
             raise InputError(

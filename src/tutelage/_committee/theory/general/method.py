@@ -18,7 +18,7 @@ from tutelage._committee.theory.general.guards import (
     rests_on_few_lines,
 )
 from tutelage._committee.theory.general.probe import Findings, probe
-from tutelage._committee.theory.general.probe_time import turning_points
+from tutelage._committee.theory.turns import turns_of_rule, turns_of_schedules
 from tutelage._committee.user_code import may_read
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
@@ -34,6 +34,7 @@ _REPLICAS = 4
 _TOLERANCE = 3e-6
 _NO_ERROR = 1e-13
 _SOME_TIMES = (0.7, 6.1, 37.0, 530.0, 1e6)
+_SOME_STATES = ((1.0, 1.0), (3.1, 0.4), (0.3, 0.05))  # a size in the teacher's span, and one across
 
 # From a set of lines and their scrambling, the function that averages with them.
 Averager = Callable[[Lines, int], Callable[[float, State], Averages]]
@@ -56,7 +57,7 @@ def sampled_method(
 
     def with_lines(count: int, scrambling: int, tolerance: float) -> Method:
         averages = averager(sobol_lines(count, size, spare, scrambling), scrambling)
-        finest = 1e-9 if problem.student.is_binary or problem.student.activation == "sign" else 1e-3
+        finest = 1e-9 if problem.student.is_scale_free else 1e-3
         return Method(name, averages, tolerance, finest, scrambling)
 
     # Looser steps for the replicas put the integrator's error into their spread as well.
@@ -80,22 +81,34 @@ def general_method(problem: Problem, effort: int) -> Method:
     rule, teacher = problem.rule, Teacher.of(problem)
     sampler = Sampler(problem, symmetries(problem))
     is_scheduled = may_read(rule.parts(), "time")
+    first_time, schedules = problem.start.first_time, rule.schedules().values()
 
     def look(time: float) -> Findings:
         return probe(problem, sampler.batches, problem.student.readout, time)
 
-    levels = look(0.0).levels
+    def levels_at(time: float, weights: Floats) -> list[float]:
+        sampler.batches.use_weights(weights)
+        return look(time).levels
+
+    # Most rules that see the time or the overlaps change only the size of their steps with them,
+    # and then one look is enough.
+    times = [first_time + later for later in _SOME_TIMES * is_scheduled]
+    states = [teacher.stacked(teacher.generic(problem.student.readout, *x)) for x in _SOME_STATES]
+    levels = levels_at(first_time, states[0])
+    trials = [(time, states[0]) for time in times]
+    trials += [(first_time, weights) for weights in states[1:] * rule.parts().overlaps]
+    levels_move = any(levels_at(*trial) != levels for trial in trials)
     sampler.use_levels(levels)
-    # Most schedules change only the size of the step, and then one look is enough.
-    levels_move = is_scheduled and any(look(time).levels != levels for time in _SOME_TIMES)
 
     def averager(lines: Lines, scrambling: int) -> Callable[[float, State], Averages]:
         episodes = Episodes(problem, sampler, lines, scrambling)
 
         def averages(time: float, state: State) -> Averages:
+            sampler.batches.use_weights(weights := teacher.stacked(state))
+            for schedule in schedules:  # which says more of a bad rate than the compiled one can
+                schedule(time)
             if levels_move:
                 sampler.use_levels(look(time).levels)
-            weights = teacher.stacked(state)
             sample = sampler.sample(lines, weights, state.v)
             cases = episodes.cases(sample, weights, state.v)
             tally = sampler.batches.tally(sample.examples, sample.points.weights, cases, time)
@@ -120,6 +133,8 @@ def general_method(problem: Problem, effort: int) -> Method:
         return averages
 
     method = sampled_method("general", sampler, spare_coordinates(problem), effort, averager)
+    if schedules:
+        return method._replace(turns=partial(turns_of_schedules, problem, schedules))
     if is_scheduled:
-        return method._replace(turns=partial(turning_points, problem, sampler.batches))
+        return method._replace(turns=partial(turns_of_rule, problem, sampler.batches))
     return method

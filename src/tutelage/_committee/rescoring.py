@@ -1,0 +1,63 @@
+"""`error`: a result's overlaps, scored against another teacher with the same hidden units."""
+
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from tutelage._committee.error import error_of_records
+from tutelage._committee.network import Committee
+from tutelage._committee.problem import Problem
+from tutelage._committee.rules import Hebb
+from tutelage._committee.starts import RandomStart
+from tutelage._core.description import InputErrors
+from tutelage._core.errors import InputError
+from tutelage._core.result import provenance
+
+_DIMENSIONS = {
+    "Q": ["unit", "other_unit"],
+    "R": ["unit", "teacher_unit"],
+    "T": ["teacher_unit", "other_teacher_unit"],
+    "output_weights": ["unit"],
+}
+# A sweep over these would give each cell its own meaning of the error.
+_DECISIVE = ("units", "activation", "output", "error_scale", "student", "teacher")
+
+
+def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
+    """The error of a result's students against a teacher with other output weights.
+
+    Args:
+        result: Of `solve` or `simulate`, or a sweep of them.
+        teacher: The output weights, or a whole `Committee` with as many units as the result's
+            teacher. Its hidden weights are those of the result. The default is that teacher itself.
+
+    Returns:
+        The error over the result's runs, times and cells.
+    """
+    record = provenance(result)
+    if not _DIMENSIONS.keys() <= result.keys():
+        raise InputError("error takes a committee's result with Q, R, T and output_weights.")
+    stored, swept = record["problem"], [name for name, _ in record["arguments"].get("grid", [])]
+    if teacher is None and "teacher.output_weights" in swept:
+        raise InputError("This sweep varies the teacher's output weights; give one set as teacher.")
+    for name in swept:
+        if name.split(".")[:2][-1] in _DECISIVE:
+            raise InputError(f"This sweep varies {name}; call tl.error inside its job instead.")
+    student = Committee.from_dict(stored["student"])
+    if not isinstance(teacher, Committee):
+        changes = {} if teacher is None else {"output_weights": teacher}
+        try:
+            teacher = Committee.from_dict(stored["teacher"] | changes)
+        except InputErrors as faults:
+            raise faults.under("teacher") from None
+    if teacher.units != (units := result.sizes["teacher_unit"]):
+        raise InputError(
+            f"teacher has {teacher.units} units, and the result's has {units}; keep them."
+        )
+    # Only the networks and the scale matter here.
+    problem = Problem(teacher, student, Hebb(), RandomStart(), error_scale=stored["error_scale"])
+
+    score = partial(error_of_records, problem)
+    arrays = (result[name] for name in _DIMENSIONS)
+    return xr.apply_ufunc(score, *arrays, input_core_dims=[*_DIMENSIONS.values()]).rename("error")

@@ -1,0 +1,56 @@
+"""The first episode after which a run's error is below a level.
+
+An error costs more than an episode, so it is looked at in strides. Wherever it comes closer to the
+level than twice its largest change from look to look, the run is rewound and that stretch is taken
+again in shorter strides, down to single episodes. A random walk would cross unseen with a chance
+below 1e-20 in each stride.
+"""
+
+from collections.abc import Callable, Generator
+
+import numpy as np
+
+from tutelage._committee.simulation.lesson import Log
+from tutelage._committee.simulation.runner import Runner
+from tutelage._numerics.arrays import Floats
+
+_EXAMPLES_PER_STRETCH = 2**15  # enough to hide the cost of a call from Python
+_FEWEST_LOOKS, _MOST_LOOKS = 48, 256
+
+
+def fill_until_below(
+    runner: Runner, log: Log, level: float, errors_of: Callable[[Log], Floats]
+) -> Generator[float, None, tuple[Log, int] | None]:
+    """Like `Runner.fill`. Returns a log and the place in it at which the run stops, if it does."""
+    done, last, L = 0, int(log.marks[-1]), runner.length
+    stride = last
+    while True:
+        # The overlaps hardly change within N/16 examples, or within 0.3% of the time so far.
+        stride = max(1, min(stride, max(runner.size // (16 * L), done // (8 * _FEWEST_LOOKS))))
+        looks = min(max(_EXAMPLES_PER_STRETCH // (stride * L), _FEWEST_LOOKS), _MOST_LOOKS)
+        end, snapshot = min(done + looks * stride, last), runner.snapshot()
+        asked = slice(log.marks.searchsorted(done), log.marks.searchsorted(end, "right"))
+        trial = runner.blank_log(np.union1d([*range(done, end, stride), end], log.marks[asked]))
+        yield from (0.0 for _ in runner.fill(trial))
+        for kept, recorded in zip(log[2:], trial[2:], strict=True):
+            kept[asked] = recorded[trial.marks.searchsorted(log.marks[asked])]
+
+        errors = errors_of(trial)
+        heights = np.log(errors + 1e-300)
+        margin = 2 * np.fmax.reduce(np.abs(np.diff(heights)), initial=0) if stride > 1 else 0
+        near = np.flatnonzero(errors < level * np.exp(min(margin, 100)))
+        if not len(near):
+            if end == last or not np.isnan(runner.diverged_at):
+                yield float((last - done) * L)
+                return None
+            stride *= 4
+        elif stride == 1 or errors[0] < level:
+            yield float((last - done) * L)
+            runner.diverged_at = np.nan  # What came after the stop does not count.
+            return trial, int(near[0])
+        else:
+            runner.rewind(snapshot)
+            end, stride = int(trial.marks[max(near[0] - 1, 0)]), stride // 32
+            yield from (0.0 for _ in runner.fill(runner.blank_log(np.array([end]))))
+        yield float((end - done) * L)
+        done = end

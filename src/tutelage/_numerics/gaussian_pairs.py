@@ -1,0 +1,150 @@
+"""⟨g(x) h(y)⟩ for any two functions of correlated Gaussian fields, to about 1e-10 of their sizes.
+
+With the coefficients c_n of g and d_n of h in Hermite polynomials, it is Σ c_n d_n cosⁿ θ (Mehler).
+Parseval's identity bounds what the series leaves out. That is too much only for nearly parallel
+fields and a function with a kink or a steep rise, and such pairs get a double quadrature instead.
+"""
+
+import math
+
+import numpy as np
+
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.jit import compiled, inline, routine
+from tutelage._numerics.piecewise import Piecewise, tabulate
+
+_TERMS = 80
+_TOLERANCE = 1e-10
+_FAR = 10.0
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+_FINE_STEP, _COARSE_STEP = 1.25, 2.5  # The higher Hermite polynomials need the fine one.
+
+
+def mean_products(
+    g: Piecewise, h: Piecewise, a: Floats, b: Floats, cos: Floats, sin: Floats
+) -> Floats:
+    """The averages over (state, i, j), for fields of sizes a[state, i] and b[state, j].
+
+    They are NaN where a function is not finite, or grows so fast that the far tails would matter.
+    """
+    crossings = len(g.knots) * len(h.landmarks) + len(h.knots) * len(g.landmarks)
+    cuts = int(2 * _FAR / _FINE_STEP) + 2 + max(len(g.knots) + len(h.knots), crossings)
+    room, out = np.empty((9, cuts * len(_NODES))), np.empty(cos.shape)
+    a, b, cos, sin = (np.array(x, order="C") for x in (a, b, cos, sin))
+    _mean_products(g, h, a, b, cos, sin, room, out)
+    return out
+
+
+@inline
+def _add_cuts(cuts: Floats, count: int, places: Floats, scale: float, shift: float) -> int:
+    """Insert scale · place + shift among the first `count` cuts, which stay sorted."""
+    for place in places:
+        cut, at = scale * place + shift, count
+        if abs(cut) < _FAR:
+            while at and cuts[at - 1] > cut:
+                cuts[at], at = cuts[at - 1], at - 1
+            cuts[at], count = cut, count + 1
+    return count
+
+
+@routine
+def _place_nodes(cuts: Floats, count: int, step: float, z: Floats, weights: Floats) -> int:
+    """A Gauss rule for a unit Gaussian z on each piece between cuts. Returns the nodes' number."""
+    cuts[count], left, nodes = _FAR, -_FAR, 0
+    for right in cuts[: count + 1]:
+        parts = math.ceil((right - left) / step)
+        for part in range(parts):
+            half = (right - left) / (2 * parts)
+            for i in range(len(_NODES)):
+                z[nodes] = left + half * (2 * part + 1 + _NODES[i])
+                density = math.exp(-(z[nodes] ** 2) / 2) / math.sqrt(2 * math.pi)
+                weights[nodes], nodes = half * _WEIGHTS[i] * density, nodes + 1
+        left = right
+    return nodes
+
+
+@routine
+def _expand(g: Piecewise, size: float, room: Floats, series: Floats) -> None:
+    """The Hermite coefficients of z → g(size · z), then ⟨g²⟩, then their squares' shortfall."""
+    cuts, z, weights, x, values, older = room[0], room[1], room[2], room[3], room[4], room[5]
+    nodes = _place_nodes(cuts, _add_cuts(cuts, 0, g.knots, 1 / size, 0.0), _FINE_STEP, z, weights)
+    for i in range(nodes):
+        x[i] = size * z[i]
+    tabulate(g.address, x, values, older, nodes)
+    square = outermost = 0.0
+    for i in range(nodes):
+        square += weights[i] * values[i] ** 2
+        outermost += weights[i] * values[i] ** 2 * (abs(z[i]) > _FAR - 0.5)
+        values[i], older[i] = weights[i] * values[i], 0.0
+    series[_TERMS] = rest = square if outermost <= _TOLERANCE * square < np.inf else np.nan
+    for n in range(_TERMS):
+        total, rise, fall = 0.0, 1 / math.sqrt(n + 1), math.sqrt(n / (n + 1))
+        for i in range(nodes):
+            total += values[i]
+            values[i], older[i] = rise * z[i] * values[i] - fall * older[i], values[i]
+        series[n], rest = total, rest - total**2
+    series[_TERMS + 1] = abs(rest)
+
+
+@routine
+def _integrate(
+    g: Piecewise, h: Piecewise, a: float, b: float, cos: float, sin: float, room: Floats
+) -> float:
+    """With x = a (c u + s w) and y = b (c u − s w) for half the angle, over u and then over w."""
+    cuts, u, weights, x, left, right, slopes = (
+        room[0], room[1], room[2], room[3], room[4], room[5], room[6],
+    )  # fmt: skip
+    w, outer_weights, b = room[7], room[8], math.copysign(b, cos)
+    c = math.sqrt((1 + abs(cos)) / 2)
+    s, count, lines = sin / (2 * c), 0, 1
+    w[0], outer_weights[0] = 0.0, 1.0
+    if s > 0:  # The inner integral bends where a feature of g passes one of h.
+        for landmark in h.landmarks:
+            count = _add_cuts(cuts, count, g.knots, 1 / (2 * s * a), -landmark / (2 * s * b))
+        for landmark in g.landmarks:
+            count = _add_cuts(cuts, count, h.knots, -1 / (2 * s * b), landmark / (2 * s * a))
+        lines = _place_nodes(cuts, count, _COARSE_STEP, w, outer_weights)
+    total = 0.0
+    for line in range(lines):
+        count = _add_cuts(cuts, 0, g.knots, 1 / (a * c), -s * w[line] / c)
+        count = _add_cuts(cuts, count, h.knots, 1 / (b * c), s * w[line] / c)
+        nodes = _place_nodes(cuts, count, _COARSE_STEP, u, weights)
+        for i in range(nodes):
+            x[i] = a * (c * u[i] + s * w[line])
+        tabulate(g.address, x, left, slopes, nodes)
+        for i in range(nodes):
+            x[i] = b * (c * u[i] - s * w[line])
+        tabulate(h.address, x, right, slopes, nodes)
+        for i in range(nodes):
+            total += outer_weights[line] * weights[i] * left[i] * right[i]
+    return total
+
+
+@compiled
+def _mean_products(
+    g: Piecewise,
+    h: Piecewise,
+    a: Floats,
+    b: Floats,
+    cos: Floats,
+    sin: Floats,
+    room: Floats,
+    out: Floats,
+) -> None:
+    c, d = np.empty((a.shape[1], _TERMS + 2)), np.empty((b.shape[1], _TERMS + 2))
+    for state in range(len(out)):
+        # A teacher's units, and any on the sphere, keep their sizes from state to state.
+        for f, sizes, series in ((g, a, c), (h, b, d)):
+            for i in range(len(series)):
+                if state == 0 or sizes[state, i] != sizes[state - 1, i]:
+                    _expand(f, sizes[state, i], room, series[i])
+        for i in range(len(c)):
+            for j in range(len(d)):
+                rho, total = cos[state, i, j], 0.0
+                for n in range(_TERMS - 1, -1, -1):
+                    total = total * rho + c[i, n] * d[j, n]
+                size = math.sqrt(c[i, _TERMS] * d[j, _TERMS])
+                left_out = abs(rho) ** _TERMS * math.sqrt(c[i, _TERMS + 1] * d[j, _TERMS + 1])
+                if left_out > _TOLERANCE * size:
+                    total = _integrate(g, h, a[state, i], b[state, j], rho, sin[state, i, j], room)
+                out[state, i, j] = np.nan if math.isnan(size) else total
