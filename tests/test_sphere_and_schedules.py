@@ -133,7 +133,7 @@ def test_a_brief_pulse_is_not_leapt_over_and_its_parameter_can_be_swept():
 
     problem, grid = perceptron(rules.Hebb(pulse)), {"rule.learning_rate.height": [1.0, 3.0]}
     R = tl.sweep(tl.solve, problem, grid, times=[1000], workers=1).R.values.ravel()
-    assert R == pytest.approx(np.array([1, 3]) * math.sqrt(2 / math.pi), 1e-7)
+    assert pytest.approx(np.array([1, 3]) * math.sqrt(2 / math.pi), 1e-7) == R
 
 
 def test_a_schedule_may_end_at_zero_but_not_go_below():

@@ -77,7 +77,9 @@ class Branch:
         whole = np.zeros((len(point) + 1, slopes.shape[1]))
         whole[:-1, :-1], whole[-1, -1] = frame[0], 1 / _SPAN
         weights = newton.row_weights(slopes[None], frame)[0] if len(point) else values
-        slopes *= weights[:, None]
+        # An idle move gets an equation of its own, which keeps it at 0.
+        idle = newton.idle_directions(region, point[None], frame)[0].T
+        slopes = np.vstack([slopes * weights[:, None], np.pad(idle, ((0, 0), (0, 1)))])
         wish = np.eye(slopes.shape[1])[-1] if onward is None else _moves(whole, onward)
         # Of the directions in which the equations stay solved, the one that is nearest the wish.
         _, sizes, directions = np.linalg.svd(np.vstack([slopes, 0 * wish]))
@@ -104,6 +106,7 @@ class Branch:
             if np.isnan(point).any():
                 return None
             values = node.weights * self._residual(point, place)
+            values = np.append(values, node.slopes[len(values) :] @ moves)
             if not np.isfinite(values).all():
                 return None
             if len(change):

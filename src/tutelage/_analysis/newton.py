@@ -22,6 +22,19 @@ def differences(
     return changes.swapaxes(1, 2) / step
 
 
+def _duals(frames: Floats) -> Floats:
+    """The matrices that express a change of a point in its frame's moves."""
+    scales = np.abs(frames).max(axis=2, keepdims=True) + 1e-300
+    return np.linalg.pinv(frames / scales) / scales.swapaxes(1, 2)
+
+
+def idle_directions(region: Region, points: Floats, frames: Floats) -> Floats:
+    """The region's idle moves in terms of each frame, as orthonormal columns."""
+    if not (idle := region.idle_moves(points)).size:
+        return np.empty((len(points), frames.shape[2], 0))
+    return np.linalg.qr(_duals(frames) @ idle).Q
+
+
 def row_weights(slopes: Floats, frames: Floats) -> Floats:
     """Factors that give all equations one size, apart from those that hold everywhere."""
     scales = np.abs(frames).max(axis=2) + 1e-300
@@ -53,6 +66,8 @@ def zeros(region: Region, guesses: Floats, cells: Integers, is_exact: bool) -> F
             frames.shape[2]
         )
         normal = np.einsum("rij,rik->rjk", slopes, slopes) + damping
+        if (idle := idle_directions(region, points, frames)).size:
+            normal += idle @ idle.swapaxes(1, 2)
         steps = -np.linalg.solve(normal, np.einsum("rij,ri->rj", slopes, values)[..., None])[..., 0]
         lengths = np.abs(steps).max(axis=1)
         steps /= np.maximum(lengths / _LONGEST_STEP, 1)[:, None]
@@ -84,12 +99,10 @@ def eigenvalues(region: Region, points: Floats, cells: Integers, is_exact: bool)
     slopes = [
         differences(region.velocity, points, cells, frames, values, n * step) for n in (1, 2, 4)
     ]
-    scales = np.abs(frames).max(axis=2, keepdims=True) + 1e-300
-    duals = np.linalg.pinv(frames / scales) / scales.swapaxes(1, 2)
-    jacobians = duals @ np.array([2 * slopes[0] - slopes[1], 2 * slopes[1] - slopes[2]])
-    if (idle := region.idle_moves(points)).size:
-        others = np.linalg.qr(duals @ idle, "complete").Q[:, :, idle.shape[2] :]
-        jacobians = others.swapaxes(1, 2) @ jacobians @ others
+    jacobians = _duals(frames) @ np.array([2 * slopes[0] - slopes[1], 2 * slopes[1] - slopes[2]])
+    if (idle := idle_directions(region, points, frames)).size:
+        busy = np.linalg.qr(idle, "complete").Q[:, :, idle.shape[2] :]
+        jacobians = busy.swapaxes(1, 2) @ jacobians @ busy
     is_known = np.isfinite(jacobians).all(axis=(0, 2, 3))
     spectra = np.linalg.eigvals(np.where(is_known[:, None, None], jacobians, 0))
     fine, coarse = np.sort(spectra.astype(complex))[..., ::-1]

@@ -65,7 +65,8 @@ class Batches:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
         (self.parameters, self.Q, self.R), self.room = Numbers.of(problem), Workspace()
-        self._observe, self._judge, self._tally, self._history = _kernels(operations(problem))
+        self.key = (compiled := operations(problem)).__name__
+        self._observe, self._judge, self._tally, self._history = _kernels(compiled)
 
     def use_weights(self, weights: Floats) -> None:
         """Let a rule that looks at the overlaps see those of the stacked weights [B; J]/√N."""

@@ -106,9 +106,12 @@ def erf_products(geometry: Geometry) -> Floats:
 
 def error_of_records(problem: Problem, Q: Floats, R: Floats, T: Floats, v: Floats) -> Floats:
     """The error over any leading axes, in slices that bound the memory. It is NaN where Q is."""
-    *shape, K, M = R.shape
-    Q, R, v = Q.reshape(-1, K, K), R.reshape(-1, K, M), v.reshape(-1, K)
-    T = np.broadcast_to(T, (*shape, M, M)).reshape(-1, M, M)
+    K, M = R.shape[-2:]
+    shape = np.broadcast_shapes(Q.shape[:-2], R.shape[:-2], T.shape[:-2], v.shape[:-1])
+    Q, R, T, v = (
+        np.broadcast_to(array, (*shape, *own)).reshape(-1, *own)
+        for array, own in ((Q, (K, K)), (R, (K, M)), (T, (M, M)), (v, (K,)))
+    )
     errors, rows = np.full(len(Q), np.nan), max(1, 2**16 // (K + M) ** 2)
     for first in range(0, len(Q), rows):
         at = first + np.flatnonzero(~np.isnan(Q[first : first + rows, 0, 0]))

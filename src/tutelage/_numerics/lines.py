@@ -19,6 +19,7 @@ from tutelage._numerics.jit import compiled, kernel
 # Points come from densities wider than the Gaussian, and are reweighted. So the weighted integrand
 # vanishes in the tails, where Sobol points converge slowly. Along a line the density is logistic.
 _SCALE = 0.62
+_WIDEST = 7.0  # a lattice's origin
 FAR = 12.0  # no probability lies beyond this
 
 
@@ -52,6 +53,26 @@ def sobol_lines(count: int, dimensions: int, spare: int, scrambling: int) -> Lin
     return Lines(
         origins.T.copy(), weights / weights.sum(), points[:, 0].copy(), points[:, dimensions:]
     )
+
+
+@lru_cache(maxsize=16)
+def lattice_lines(count: int, spare: int, scrambling: int) -> Lines:
+    """Lines through a plane from a shifted Fibonacci lattice, with about `count` points.
+
+    It converges fast for a smooth periodic integrand. So its coordinates are bent to crowd, with
+    vanishing weights, at the ends of each piece and at the origin, where the edges meet. The spare
+    coordinates are only random.
+    """
+    smaller, larger = 1, 2
+    while larger < 0.8 * count:
+        smaller, larger = larger, smaller + larger
+    generator, places = np.random.default_rng(scrambling), np.arange(larger)[:, None]
+    along, across = ((places * [smaller, 1] / larger + generator.random(2)) % 1).T
+    across = 2 * across - 1
+    origins = _WIDEST * across * np.abs(across)
+    weights = np.sin(np.pi * along) ** 4 * np.abs(across) * np.exp(-(origins**2) / 2)
+    offsets = along - (8 * np.sin(2 * np.pi * along) - np.sin(4 * np.pi * along)) / (12 * np.pi)
+    return Lines(origins[None], weights / weights.sum(), offsets, generator.random((larger, spare)))
 
 
 @kernel

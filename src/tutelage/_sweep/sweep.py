@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,17 +17,25 @@ from pydantic import Field
 from tutelage._core.description import Count, Description, description
 from tutelage._core.errors import InputError, SweepWarning
 from tutelage._core.result import attributes
-from tutelage._core.workers import progress_bar
+from tutelage._core.workers import available_cores, progress_bar
+from tutelage._jobs import simulate
 from tutelage._sweep.collection import Collection
 from tutelage._sweep.dispatch import blocks
 from tutelage._sweep.executors import workers_of
 from tutelage._sweep.folder import Folder
-from tutelage._sweep.plan import plan_of
+from tutelage._sweep.plan import Plan, plan_of
 
 
 @description
 class _Pool(Description):
     workers: Annotated[Count, Field(le=4096)] | None = None
+
+
+def _is_better_on_threads(plan: Plan, given: dict[str, Any]) -> bool:
+    """A few simulations, as over N, differ so much in length that processes would stand idle."""
+    runs, cores = plan.arguments.get("runs"), available_cores()
+    has_runs = isinstance(runs, int) and runs >= 2 * cores and "threads" not in {*given, *plan.grid}
+    return plan.job is simulate and has_runs and math.prod(plan.shape) <= 8 * cores
 
 
 def sweep(
@@ -70,6 +79,8 @@ def sweep(
         folder.require_same(record)
         if (finished := folder.result()) is not None:
             return _with_warning(finished)
+    if executor is None and count is None and _is_better_on_threads(plan, arguments):
+        plan, count = replace(plan, arguments=plan.arguments | {"threads": None}), 1
     with workers_of(executor, count) as pool:
         if folder:
             folder.open(record)

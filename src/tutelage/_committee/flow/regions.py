@@ -109,9 +109,12 @@ class Overlap(Region):
     def idle_moves(self, points: Floats) -> Floats:
         """On the sphere, those that only change a unit's norm."""
         scaled, (U, P, v) = self.scaled, self.scaled.views(points)
-        units = np.eye(scaled.K)[: scaled.K * scaled.problem.spherical]
+        if not scaled.problem.spherical:
+            return super().idle_moves(points)
+        kinds = np.array(self.key.classes[-scaled.K :] if self.key.classes else range(scaled.K))
+        units = 1.0 * (np.unique(kinds)[:, None] == kinds)
         moves = [scaled.entries(U * own[:, None], P * (own[:, None] + own), 0 * v) for own in units]
-        return np.stack(moves, axis=2) if moves else super().idle_moves(points)
+        return np.stack(moves, axis=2)
 
     @cached_property
     def _largest_square(self) -> float:

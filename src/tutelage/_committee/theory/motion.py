@@ -116,12 +116,15 @@ def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
     # step. Any other unit that dies needs no more accuracy than it started with.
     is_scale_free, is_smooth = problem.student.is_scale_free, problem.student.is_smooth_at_zero
     least_square = min([1.0, *filter(None, problem.squared_norms)]) if is_smooth else 0.0
+    first, is_trained = coordinates.unpack(coordinates.start), problem.rule.parts().output_step
     entries, all_sizes = np.empty(len(classes)), np.empty(len(classes))
     state, sizes = coordinates.views(entries), coordinates.views(all_sizes)
     sizes.v[:] = 1e-2 * np.abs(problem.teacher.readout).max() + SMALLEST_NORM
 
     def velocity(time: float, vector: Floats) -> Floats:
         vector.take(classes, out=entries, mode="clip")
+        if not is_trained:  # The integrator's trials move them, and a rule may test for s = t.
+            state.v[:] = first.v
         averages = method.averages(time, state)
         if problem.spherical:
             _project(state.U, state.P, T, *averages[:2], coordinates.squares, decays)
@@ -148,7 +151,7 @@ def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
 
     # Units that start almost alike leave a plateau when their difference has grown. That time is
     # right only if the steps resolve the difference, however small it is beside the overlaps.
-    least = _least_difference(coordinates.unpack(coordinates.start))
+    least = _least_difference(first)
 
     def tolerance(vector: Floats) -> float:
         if _RESOLUTION * least >= method.tolerance:

@@ -8,6 +8,8 @@ Otherwise each line has the rest of its episode in further Sobol coordinates.
 
 import itertools
 import math
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from scipy import sparse, special
 from tutelage._committee.batches import Cases
 from tutelage._committee.network import Committee
 from tutelage._committee.problem import Problem
+from tutelage._committee.rule import parameters_of
 from tutelage._committee.sampling import Sample, Sampler, dimensions
 from tutelage._committee.user_code import may_read
 from tutelage._numerics.arrays import Floats, Integers
@@ -23,6 +26,7 @@ from tutelage._numerics.jit import compiled
 from tutelage._numerics.lines import Lines
 
 _MOST_OUTCOMES = 100
+_MOST_TABLES = 16
 _MOST_WAYS = 10**5
 _MOST_LISTED = 5 * 10**6  # examples in all listed episodes together
 _ORDERINGS = 2**14  # episodes to list at least, in case the feedback depends on the order
@@ -41,8 +45,31 @@ class _Table(NamedTuple):
     bounds: tuple[Floats, Floats]  # the least and the greatest feedback of each case
 
 
+@lru_cache(maxsize=10)
+def _shelf(*identity: Hashable) -> dict[bytes, _Table | None]:
+    """Where the tables of one feedback function are kept, by their outcomes."""
+    return {}
+
+
 def _is_discrete(network: Committee) -> bool:
     return network.is_binary or (network.activation == "sign" and not network.noise)
+
+
+def _has_few_outcomes(problem: Problem) -> bool:
+    # Trained output weights would change the outcomes at every step.
+    is_fixed = problem.student.is_hard or problem.rule.parts().output_step is None
+    return is_fixed and all(map(_is_discrete, (problem.teacher, problem.student)))
+
+
+def _ways(length: int, kinds: int) -> int:
+    """To share out the other examples of an episode among that many outcomes."""
+    return math.comb(length + kinds - 2, kinds - 1)
+
+
+def is_listed(problem: Problem) -> bool:
+    """Whether the episodes of one unit against one, with its four outcomes, will be listed."""
+    L, by_position = problem.rule.episode_length, may_read(problem.rule.parts(), "position")
+    return _has_few_outcomes(problem) and _ways(L, 4) * L ** (1 + by_position) <= _MOST_LISTED
 
 
 def spare_coordinates(problem: Problem) -> int:
@@ -79,10 +106,11 @@ class Episodes:
         )
         self.parts, self.length = problem.rule.parts(), problem.rule.episode_length
         self.by_position = may_read(self.parts, "position")
-        # Trained output weights would change the outcomes at every step.
-        is_fixed = problem.student.is_hard or self.parts.output_step is None
-        self.is_discrete = is_fixed and all(map(_is_discrete, (problem.teacher, problem.student)))
-        self.tables: dict[bytes, _Table | None] = {}
+        self.is_discrete = _has_few_outcomes(problem)
+        # Problems that differ only in their rates, as along a branch, share their tables.
+        names = parameters_of("feedback", self.parts.feedback) if self.parts.feedback else []
+        numbers = tuple(getattr(problem.rule, parameter.name) for parameter in names)
+        self.tables = _shelf(sampler.batches.key, numbers, self.length, scrambling)
         self.others: Floats | None = None
 
     def cases(self, sample: Sample, weights: Floats, output_weights: Floats) -> Cases:
@@ -126,6 +154,8 @@ class Episodes:
         order = np.lexsort(outcomes.T[1::-1])
         values, probabilities = outcomes[order, :2] + 0.0, outcomes[order, 2]  # + 0.0 drops −0
         if (key := values.tobytes()) not in self.tables:
+            if len(self.tables) > _MOST_TABLES:
+                self.tables.clear()
             self.tables[key] = self._table(values)
         if (table := self.tables[key]) is None:
             return None
@@ -138,7 +168,7 @@ class Episodes:
 
     def _table(self, values: Floats) -> _Table | None:
         L, kinds = self.length, len(values)
-        ways = math.comb(L + kinds - 2, kinds - 1)
+        ways = _ways(L, kinds)
         multiple = L if self.by_position else 1
         repeats = -(-max(1, min(_ORDERINGS, _MOST_LISTED // L) // ways) // multiple) * multiple
         if ways > _MOST_WAYS or ways * multiple * L > _MOST_LISTED:

@@ -10,7 +10,7 @@ from tutelage._committee.error import error_of_weights
 from tutelage._committee.problem import Problem
 from tutelage._committee.sampling import Sample, Sampler, dimensions, symmetries
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
-from tutelage._committee.theory.general.episodes import Episodes, spare_coordinates
+from tutelage._committee.theory.general.episodes import Episodes, is_listed, spare_coordinates
 from tutelage._committee.theory.general.guards import (
     misses_a_reward,
     refuse_ties,
@@ -23,7 +23,7 @@ from tutelage._committee.user_code import may_read
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.lines import Lines, sobol_lines
+from tutelage._numerics.lines import Lines, lattice_lines, sobol_lines
 from tutelage._numerics.ode import Obstacle
 
 MOST_UNITS = 64
@@ -51,12 +51,20 @@ def sampled_method(
             f"{MOST_COORDINATES} fields; use fewer units or shorter episodes, or use simulate."
         )
     wanted = effort * max(_FEWEST_LINES, _POINTS / (sampler.points_per_line + spare / size))
+    # One unit against one needs no more, unless the rest of an episode is sampled.
+    in_plane = size == 2 and (spare <= 1 or is_listed(problem))
+    wanted = effort * _FEWEST_LINES if in_plane else wanted
     count = 2 ** round(math.log2(wanted))
     needed = 8.0 * count * (sampler.points_per_line * (4 * size + 8) + 8 * spare)
     require_memory(needed, f"The general method with effort = {effort}", "lower the effort")
 
     def with_lines(count: int, scrambling: int, tolerance: float) -> Method:
-        averages = averager(sobol_lines(count, size, spare, scrambling), scrambling)
+        lines = (
+            lattice_lines(count, spare, scrambling)
+            if in_plane
+            else sobol_lines(count, size, spare, scrambling)
+        )
+        averages = averager(lines, scrambling)
         finest = 1e-9 if problem.student.is_scale_free else 1e-3
         return Method(name, averages, tolerance, finest, scrambling)
 
