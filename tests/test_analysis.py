@@ -251,7 +251,7 @@ HEBB = perceptron(tl.rules.Hebb())
         (lambda: tl.bifurcations(HEBB, "rule.episode_length", (1, 9)), tl.InputError, "whole"),
         (lambda: tl.bifurcations(HEBB, "rule.learning_rate", (-1, 1)), tl.InputError, "greater"),
         (lambda: tl.fate(HEBB.replace({"start": tl.RandomStart()})), tl.InputError, "Overlaps"),
-        (lambda: tl.fixed_points(perceptron(scheduled())), tl.InputError, "unit.time"),
+        (lambda: tl.fixed_points(perceptron(scheduled())), tl.InputError, "depends on the time"),
         (lambda: tl.fixed_points(margin), tl.InputError, "tl.Problem"),
         (lambda: tl.fixed_points(saad_solla(1.0, 9)), tl.InputError, "up to 16 units"),
         (lambda: tl.portrait(saad_solla(1.0, 2)), tl.InputError, "no plane"),

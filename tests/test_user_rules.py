@@ -144,7 +144,7 @@ def returns_text(unit):
         (forgets_to_return, "returned None"),
         (misspells, r"(?s)cannot be compiled .*test_user_rules.py, line.*feild.*A unit has field"),
         (opens_a_file, "cannot be compiled.*open"),
-        (returns_text, "must return one number"),
+        (returns_text, "wrong kind of value"),
     ],
 )
 def test_a_broken_rule_gives_its_cause(function, message):

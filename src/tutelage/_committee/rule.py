@@ -81,7 +81,8 @@ class Parts:
 
     def functions(self) -> dict[str, Callable[..., float]]:
         """The functions that are present, by role."""
-        return {role: function for role, function in vars(self).items() if callable(function)}
+        roles = vars(self).items()
+        return {role: part for role, part in roles if part is not None and role != "overlaps"}
 
 
 @lru_cache(maxsize=256)

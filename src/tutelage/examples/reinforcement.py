@@ -38,9 +38,7 @@ def main(rewards=(0.1, 0.4, 0.8, 1.2, 1.6, 2.0), size=1000, until=2e4):
     phases = {"easy": (0, low), "hard: two attractors": (low, high), "fails": (high, 1.5)}
     for name, edges in phases.items():
         right.fill_between(rewards, *edges, alpha=0.4, label=name)
-    tl.style_axes(
-        right, xlabel="reward", ylabel="penalty", xlim=(min(rewards), max(rewards)), ylim=(0, 1.5)
-    )
+    tl.style_axes(right, xlabel="reward", ylabel="penalty", xmargin=0, ylim=(0, 1.5))
     print(*tl.save_figure(figure, "reinforcement"))
     return folds
 
