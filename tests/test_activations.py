@@ -128,8 +128,25 @@ def test_a_faulty_activation_is_refused_with_the_cause(function, derivative, mes
         tl.activation(function, derivative)
 
 
-def test_an_overflow_in_the_error_is_an_error_and_no_number():
+def test_where_an_activation_overflows_a_run_is_lost_and_a_start_is_refused():
+    problem = committee(tl.rules.SGD(5.0), softplus, 1, 1, tl.Overlaps(1.0, 0.3))
+    with pytest.warns(tl.DivergenceWarning):
+        runs = tl.simulate(problem, until=100, size=100, rng=0)
+    assert (runs.error.isnull() == (runs.time >= runs.diverged_at)).all()
     with pytest.raises(tl.RuleError, match="overflows"):
-        errors(tl.Committee(1, softplus), tl.Committee(1, softplus), np.diag([1, 1e6]))
+        tl.simulate(problem.replace({"start.Q": 1e6}), times=[0], size=100)
     with pytest.raises(tl.InputError, match=r"@tl\.activation"):
         tl.Committee(1, math.tanh)
+
+
+def test_exponential_growth_is_integrated_far_into_the_tail():
+    unit = tl.Committee(1, tl.activation(lambda x: (math.exp(x), math.exp(x))))
+    expected = (math.exp(2) + math.exp(18) - 2 * math.exp(5 + 0.5)) / 4
+    assert errors(unit, unit, np.array([[1, 0.5], [0.5, 9]])) == pytest.approx(expected, 1e-9)
+
+
+def test_square_units_diverge_in_a_finite_time():
+    assert (
+        tl.fate(committee(tl.rules.SGD(0.5), "square", 1, 1, tl.Overlaps(1, 0.05))).outcome
+        == "diverges"
+    )

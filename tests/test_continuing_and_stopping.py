@@ -33,7 +33,8 @@ def test_a_theory_in_two_parts_is_the_whole_with_the_clock_kept():
 def test_each_run_goes_on_from_its_own_end_under_a_changed_teacher(inputs):
     first = tl.simulate(TWO_TASKS, times=[3], size=2000, runs=12, rng=0, inputs=inputs)
     second = TWO_TASKS.replace({"teacher.output_weights": [0, -1.0]}).continue_from(first)
-    runs = tl.simulate(second, times=[3, 4, 6], rng=0, inputs=inputs)
+    runs = tl.simulate(second, times=[3, 4, 6], rng=0)
+    assert runs.method == first.method
     for name in ("Q", "R", "output_weights", "examples"):
         xr.testing.assert_allclose(runs[name].sel(time=3), first[name].sel(time=3), atol=1e-12)
     assert abs(tl.compare(tl.solve(second, times=[4, 6]), runs).z_score).max() < 5
@@ -68,6 +69,7 @@ def test_a_continuation_whose_sizes_differ_is_refused():
         "size = 30 differs from the 20": lambda: tl.simulate(second, until=2, size=30),
         "runs = 3 differs from the 2": lambda: tl.solve(second, until=2, runs=3),
         "until should come after 1": lambda: tl.simulate(second, until=0.5),
+        "change the earlier problem": lambda: second.replace({"start.T": 1.0}),
         "T differs": lambda: TWO_TASKS.continue_from(first),
         "1 of the 2 runs have no state": lambda: BOTH_LAYERS.continue_from(
             first.assign(Q=first.Q.where(first.run == 0))
@@ -87,6 +89,8 @@ def test_a_result_is_scored_against_other_output_weights():
     )
     assert (abs(tl.error(runs, teacher=[0, -1.5]).sel(time=0) - expected) < 4 * spread).all()
     assert tl.error(runs, teacher=other.teacher).equals(tl.error(runs, [0, -1.5]))
+    legend = tl.plot(runs, tl.error(runs, [0, -1.5])).get_legend()
+    assert "output_weights = [0.0, -1.5]" in legend.get_texts()[1].get_text()
     with pytest.raises(tl.InputError, match="3 entries for units = 2"):
         tl.error(runs, teacher=[1, 2, 3])
 
@@ -123,6 +127,8 @@ def test_stopped_runs_are_reported_and_go_on_from_their_own_times():
         tl.escape_times(runs, 0.01)
 
     frozen = problem.replace({"rule.learning_rate": 0}).continue_from(runs)
+    with pytest.raises(tl.InputError, match="until should reach 20"):
+        tl.simulate(frozen, until=19.9)
     for later in (tl.simulate(frozen, until=30, rng=0), tl.solve(frozen, until=30)):
         assert (later.error.isnull() == (later.time < runs.stopped_at.fillna(20))).all()
         assert later.error.sel(time=30).values == pytest.approx(runs.final_error.values)

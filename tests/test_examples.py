@@ -61,9 +61,9 @@ def test_forgetting_is_worst_for_tasks_of_middling_similarity(example):
         assert (errors["second"][:, -1] < 1e-3).all()
 
 
-def test_the_reinforcement_perceptrons_phases_end_at_the_folds_of_the_published_flow(example):
+def test_the_reinforcement_perceptrons_phases_end_at_the_folds_of_its_equation(example):
     def penalty_at_rest(rho):
-        """Patel et al. (2023), for the reward 1 and episodes of 12."""
+        """Where dρ/dα = 0, for the reward 1 and episodes of 12."""
         right = 1 - math.acos(rho) / math.pi
         pull = right**11 * (1 - rho**2) / math.sqrt(2 * math.pi)
         return brentq(

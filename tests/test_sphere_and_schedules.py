@@ -83,8 +83,8 @@ def test_rosenblatt_on_the_sphere_rests_where_pull_and_noise_balance(flip):
     assert points.error[points.stable].values == pytest.approx([expected], 1e-7)
 
 
-def test_the_reinforcement_perceptron_follows_the_published_equations():
-    """Patel et al. (2023), here for a sum of the steps over an episode, and per example."""
+def test_the_reinforcement_perceptron_follows_its_equation():
+    """An example is rewarded if it is right, and if the L − 1 others are."""
     L, rate, penalty = 4, 1.0, 0.4
 
     def velocity(time, rho):
@@ -117,6 +117,8 @@ def test_a_schedule_keeps_the_exact_averages():
     assert theory.error.values == pytest.approx(expected, 1e-7)
     assert tl.rerun(theory).equals(theory)
     assert tl.fate(problem).outcome == "learns"
+    with pytest.raises(tl.Undecided):  # This error passes 1e100, and would come back.
+        tl.fate(problem.replace({"rule.learning_rate.first": 30}))
     with pytest.raises(tl.InputError, match="depends on the time"):
         tl.fixed_points(problem)
 

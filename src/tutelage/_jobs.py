@@ -137,5 +137,7 @@ def simulate(
         are NaN after `stopped_at`. Its state at that time is in `final_error`, `final_Q` and so on.
     """
     shared = {"until": until, "times": times, "runs": runs, "rng": rng, "threads": threads}
+    if isinstance(problem, Problem):  # A continuation keeps its kind of inputs by default.
+        inputs = inputs or getattr(problem.start, "inputs", None)
     committee = {"size": size, "inputs": inputs, "stop_below": stop_below}
     return _run("simulate", problem, progress, samples=samples, **shared, **committee)

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import xarray as xr
 
-from tutelage._core.description import suggest
 from tutelage._core.errors import InputError
+from tutelage._core.names import suggest
 from tutelage._core.result import FORMAT_VERSION, provenance
 
 

@@ -184,6 +184,8 @@ def fit_decay(
     """
     options, curves = _Options(limit, window, law), curves_of(result, variable)
     low, high = options.window or (0, np.inf)
+    if "stopped_at" in getattr(result, "variables", ()):  # The runs have a mean until one stops.
+        high = min(high, float(result.stopped_at.fillna(np.inf).min()))
     if not (is_inside := (curves.time > 0) & (curves.time >= low) & (curves.time <= high)).any():
         raise InputError(f"The result has no time between {low:g} and {high:g}; widen the window.")
     curves, noise = curves.isel(time=is_inside.values), np.zeros(1)

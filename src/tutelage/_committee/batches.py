@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from tutelage._committee.compiled_rule import (
@@ -17,7 +16,7 @@ from tutelage._committee.problem import Problem
 from tutelage._committee.user_code import COMPILER_ERRORS
 from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats, Integers, Workspace
-from tutelage._numerics.jit import Namespace, named
+from tutelage._numerics.jit import Namespace, entry
 
 
 class Cases(NamedTuple):
@@ -190,5 +189,4 @@ def _kernels(rule: Namespace) -> list[Any]:
         return mixtures
 
     kernels: list[Callable[..., Any]] = [observe, judge, tally, history]
-    jit = numba.njit(cache=rule.cacheable, nogil=True)
-    return [jit(named(kernel, rule.__name__)) for kernel in kernels]
+    return [entry(kernel, rule.__name__, rule.cacheable) for kernel in kernels]

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from tutelage._committee.activations import sign
@@ -18,7 +17,7 @@ from tutelage._committee.user_code import compile_with_helpers, explained_compil
 from tutelage._committee.user_rule import UserRule, hash_of
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.intrinsics import aligned_zeros, take, take_matrix
-from tutelage._numerics.jit import Namespace, named
+from tutelage._numerics.jit import Namespace, glue
 
 _compiled: dict[str, Namespace] = {}
 
@@ -121,8 +120,7 @@ def operations(problem: Problem) -> Namespace:
 
 
 def _operation(key: str, function: Callable[..., Any], role: str) -> Any:
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(named(function, key + role), forceinline=True, **wrappers)
+    return glue(function, key + role)
 
 
 _no_step = _operation("", lambda examples, row, k, feedback, position, time, values: 0.0, "step")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import xarray as xr
@@ -12,6 +13,7 @@ from tutelage._committee.network import Committee
 from tutelage._committee.starts import Draw, Matrix, Origin, Size, Start
 from tutelage._core.description import InputErrors, description, numbers
 from tutelage._core.errors import InputError
+from tutelage._core.options import Timed
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import triangular_factor
@@ -29,7 +31,7 @@ class Continuation(Start, name="continuation"):
 
     Attributes:
         run: The runs' numbers, or None after a theory from one start, which any run can take up.
-        size, examples: N and the examples seen so far, as far as the result has them.
+        size, examples, inputs: N, and the number and kind of the examples so far, if known.
         nominal_weights: The earlier problem's `student.output_weights`. While the student still
             names these, it goes on with the `output_weights` that it has learnt.
     """
@@ -42,7 +44,15 @@ class Continuation(Start, name="continuation"):
     run: _ForEachRun | None = None
     size: Size | None = None
     examples: _ForEachRun | None = None
+    inputs: str | None = None
     nominal_weights: _ForEachRun | None = None
+
+    def __post_init__(self) -> None:
+        Q, R, v = self._arrays
+        runs, K = v.shape if v.ndim else (0, 0)
+        each = [np.shape(x) for x in (self.time, self.run, self.examples) if x is not None]
+        if Q.shape != (runs, K, K) or R.shape[:2] != (runs, K) or set(each) != {(runs,)}:
+            raise ValueError("has arrays that do not fit together; make it with continue_from")
 
     def to_dict(self) -> dict[str, Any]:
         return {"name": "continuation", **super().to_dict()}
@@ -58,6 +68,16 @@ class Continuation(Start, name="continuation"):
     @property
     def first_time(self) -> float:
         return min(self.time)
+
+    def recorded_times(self, options: Timed) -> Floats:
+        times = options.recorded_times(self.first_time)
+        if times[-1] < (latest := max(self.time)):
+            text = f"should reach {latest:g}, where the last of the earlier runs ended"
+            raise InputErrors([("times" if options.times else "until", text)])
+        return times
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        raise InputErrors([("", "is where an earlier result ended; change the earlier problem")])
 
     def inherited(self) -> dict[str, int]:
         values = {"size": self.size, "runs": self.run and len(self.run)}
@@ -147,6 +167,7 @@ def continuation(result: xr.Dataset, problem: Problem) -> Continuation:
         run=np.atleast_1d(last.run) if "run" in last.coords else None,
         size=size,
         examples=examples,
+        inputs=record["arguments"].get("inputs"),
         nominal_weights=record["problem"]["student"]["output_weights"],
         **values,
     )

@@ -63,15 +63,7 @@ def _integrated_products(
     rows, columns = cos.shape[-2:]
     sizes = a.reshape(-1, rows), b.reshape(-1, columns)
     angles = cos.reshape(-1, rows, columns), sin.reshape(-1, rows, columns)
-    products = mean_products(g.piecewise, h.piecewise, *sizes, *angles)
-    if (is_lost := np.isnan(products).any(axis=(1, 2))).any():
-        largest = np.hstack(sizes)[is_lost].max(axis=1).min()
-        raise RuleError(
-            f"The error cannot be computed for fields of size {largest:.3g}: the activation "
-            "overflows there, or grows too fast. Write it so that it stays finite, as with "
-            "np.logaddexp(0, x) for softplus, or keep the weights smaller."
-        )
-    return products.reshape(cos.shape)
+    return mean_products(g.piecewise, h.piecewise, *sizes, *angles).reshape(cos.shape)
 
 
 def _products(
@@ -98,6 +90,15 @@ def _products(
     return total
 
 
+def require_errors(errors: Floats) -> None:
+    """Raise if an error could not be computed."""
+    if np.isnan(errors).any():
+        raise RuleError(
+            "The error cannot be computed, because the activation overflows for weights this "
+            "large. Write it so that it stays finite, as with np.logaddexp(0, x), or lower Q."
+        )
+
+
 def erf_products(geometry: Geometry) -> Floats:
     """⟨g(z_a) g(z_b)⟩ for all pairs of erf units."""
     (norms, cosines, sines), erf = geometry, ACTIVATIONS["erf"]
@@ -105,7 +106,9 @@ def erf_products(geometry: Geometry) -> Floats:
 
 
 def error_of_records(problem: Problem, Q: Floats, R: Floats, T: Floats, v: Floats) -> Floats:
-    """The error over any leading axes, in slices that bound the memory. It is NaN where Q is."""
+    """The error over any leading axes, in slices that bound the memory. It is NaN where Q is,
+    or where a user's activation overflows.
+    """
     K, M = R.shape[-2:]
     shape = np.broadcast_shapes(Q.shape[:-2], R.shape[:-2], T.shape[:-2], v.shape[:-1])
     Q, R, T, v = (

@@ -1,5 +1,6 @@
 """`error`: a result's overlaps, scored against another teacher with the same hidden units."""
 
+import json
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import xarray as xr
 from tutelage._committee.error import error_of_records
 from tutelage._committee.network import Committee
 from tutelage._committee.problem import Problem
-from tutelage._committee.rules import Hebb
+from tutelage._committee.rules.hebb import Hebb
 from tutelage._committee.starts import RandomStart
 from tutelage._core.description import InputErrors
 from tutelage._core.errors import InputError
@@ -60,4 +61,7 @@ def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
 
     score = partial(error_of_records, problem)
     arrays = (result[name] for name in _DIMENSIONS)
-    return xr.apply_ufunc(score, *arrays, input_core_dims=[*_DIMENSIONS.values()]).rename("error")
+    errors = xr.apply_ufunc(score, *arrays, input_core_dims=[*_DIMENSIONS.values()])
+    # With this record, `plot` draws it as the learning curves of that teacher.
+    record["problem"]["teacher"] = teacher.to_dict()
+    return errors.rename("error").drop_attrs().assign_attrs(provenance=json.dumps(record))

@@ -18,6 +18,7 @@ from tutelage._core.description import (
     description,
     numbers,
 )
+from tutelage._core.options import Timed
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import correlation, triangular_factor
 from tutelage._numerics.streams import run_generator
@@ -119,6 +120,10 @@ class Start(Description):
     def first_time(self) -> float:
         """The time at which the first run starts."""
         return 0.0
+
+    def recorded_times(self, options: Timed) -> Floats:
+        """The times of a job that starts here."""
+        return options.recorded_times()
 
     def inherited(self) -> dict[str, int]:
         """The arguments of a job that the start has fixed."""

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Self, overload
 
-import numba
 import numpy as np
 
 from tutelage._committee.activations import Activation
 from tutelage._committee.user_code import compile_with_helpers, explained_compilation
 from tutelage._committee.user_function import UserFunction
 from tutelage._core.errors import RuleError
-from tutelage._numerics.jit import digest, named
+from tutelage._numerics.jit import digest, glue
 from tutelage._numerics.piecewise import REACH, compile_table, sampler_of, survey
 
 Function = Callable[..., Any]
@@ -69,9 +68,7 @@ class UserActivation(UserFunction):
         def apart(x: float) -> tuple[float, float]:
             return 1.0 * first(x, *of_first), 1.0 * last(x, *of_last)
 
-        evaluate = together if len(self.functions) == 1 else apart
-        wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-        return numba.njit(named(evaluate, key), forceinline=True, **wrappers)
+        return glue(together if len(self.functions) == 1 else apart, key)
 
 
 @overload
@@ -86,11 +83,11 @@ def activation(function: Function | None = None, /, derivative: Function | None 
     and the error follows from g by quadrature.
 
     Example:
-        >>> import math
+        >>> import numpy as np
         >>> import tutelage as tl
-        >>> @tl.activation(derivative=lambda x: 1 / (1 + math.exp(-x)))
+        >>> @tl.activation(derivative=lambda x: 0.5 + 0.5 * np.tanh(x / 2))
         ... def softplus(x):
-        ...     return math.log1p(math.exp(x))
+        ...     return np.logaddexp(0, x)
         >>> tl.Committee(units=2, activation=softplus).activation
         softplus()
     """

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import lru_cache
+from pathlib import PurePath
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,7 +20,7 @@ from numba.extending import overload
 
 from tutelage._committee.rule import Parts, Unit
 from tutelage._core.errors import RuleError
-from tutelage._numerics.jit import Namespace, digest, named
+from tutelage._numerics.jit import Namespace, digest, glue
 
 # Numba brings its own versions of these libraries' functions.
 _LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names} - {"__main__", "test"}
@@ -213,13 +214,7 @@ def compile_with_helpers(function: Callable[..., float]) -> Any:
             copy = FunctionType(
                 original.__code__, scope, None, original.__defaults__, tuple(cells.values())
             )
-            done[original] = numba.njit(
-                named(copy, fingerprint(original)),
-                boundscheck=True,
-                forceinline=True,
-                no_cpython_wrapper=True,
-                no_cfunc_wrapper=True,
-            )
+            done[original] = glue(copy, fingerprint(original), boundscheck=True)
             for name, captured in _captured(original).items():
                 if name in cells:
                     cells[name].cell_contents = convert(captured, original)
@@ -243,7 +238,8 @@ def explained_compilation(subject: str, advice: str) -> Iterator[None]:
         lines = [line.strip() for line in report.splitlines()]
         causes = [line for line in lines if line and not line.startswith("Failed in nopython")]
         cause = " ".join(causes[:3] if causes[0].endswith(":") else causes[:1])
-        place = re.search(r'File "([^"]+)", line (\d+):', report)
+        places = re.finditer(r'File "([^"]+)", line (\d+):', report)
+        place = next((own for own in places if "numba" not in PurePath(own[1]).parts), None)
         if place and re.search(r"_committee.\w+\.py$", place[1]):
             cause, place = f"a function returns the wrong kind of value. Numba says: {cause}", None
         where = f" ({place[1]}, line {place[2]})" if place else ""

@@ -1,7 +1,6 @@
 """Frozen, validated values that can be changed by dotted name and written as JSON."""
 
 import dataclasses
-import difflib
 import functools
 import json
 import reprlib
@@ -13,7 +12,7 @@ import pydantic
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from tutelage._core.errors import InputError
-from tutelage._core.names import spelling
+from tutelage._core.names import spelling, suggest
 
 LARGEST = 1e30  # leaves room to multiply several inputs without overflow
 
@@ -53,14 +52,6 @@ def function_text(stored: Mapping[str, Any]) -> str:
     """A user's stored function by its name and its parameters."""
     values = [setting(key, value) for key, value in stored.items() if key not in ("name", "code")]
     return f"{stored['name']}({'; '.join(values)})" if values else stored["name"]
-
-
-def suggest(name: object, known: Iterable[str]) -> str:
-    """The remedy for an unknown name."""
-    by_spelling = {spelling(option): option for option in known}
-    close = difflib.get_close_matches(spelling(str(name)), by_spelling, n=1)
-    options = f"choose from {', '.join(by_spelling.values())}"
-    return f"did you mean {by_spelling[close[0]]!r}? Or {options}" if close else options
 
 
 def choose(name: object, options: Iterable[str]) -> str:

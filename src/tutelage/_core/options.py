@@ -3,6 +3,7 @@
 import math
 import numbers
 import secrets
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,7 +19,8 @@ _TOO_EARLY = "should come after {:g}, since the clock goes on from the earlier r
 
 
 def _increasing(value: Any) -> tuple[float, ...]:
-    times = np.atleast_1d(np.asarray(value))
+    is_long = isinstance(value, Sequence) and len(value) > MOST_TIMES  # A range has no array yet.
+    times = np.atleast_1d(np.asarray([] if is_long else value))
     if times.dtype.kind not in "iuf" or times.ndim != 1 or not 0 < times.size <= MOST_TIMES:
         raise ValueError(f"should be a list of 1 to {MOST_TIMES} numbers")
     times = times.astype(float)

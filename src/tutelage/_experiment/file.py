@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from tutelage._committee.network import Committee
 from tutelage._committee.rule import Rule, built_in_rules
 from tutelage._committee.starts import Overlaps, RandomStart
-from tutelage._core.description import Description, InputErrors, suggest
+from tutelage._core.description import Description, InputErrors
 from tutelage._core.errors import InputError
-from tutelage._core.names import spelling
+from tutelage._core.names import spelling, suggest
 from tutelage._experiment.scripts import named_in_script
 from tutelage._experiment.sweep_table import SweepTable, read_sweep
 from tutelage._families import FAMILIES, family_of, family_of_data

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tutelage._core.description import InputErrors, suggest
+from tutelage._core.description import InputErrors
+from tutelage._core.names import suggest
 
 
 def named_in_script(

@@ -7,14 +7,13 @@ of order 9. Each step fits a polynomial, which also gives the states at the reco
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numpy.polynomial import legendre
 
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.intrinsics import address_of, call
-from tutelage._numerics.jit import compiled, inline, named
+from tutelage._numerics.jit import callee, compiled, inline
 
 _STAGES = 5
 _SIZE = 2  # coordinates. As a constant, it lets the compiler unroll the linear algebra.
@@ -30,11 +29,8 @@ _NUMBERS = types.CPointer(types.float64)
 
 def compile_velocity(function: Callable[[Any, Any, Any, int], int], variant: str = "") -> Any:
     """Compile (state, table, out, the table's length) → 0, whose arrays arrive as pointers."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     signature = types.int64(_NUMBERS, _NUMBERS, _NUMBERS, types.int64)
-    return numba.njit(signature, cache=True, error_model="numpy", **options)(
-        named(function, variant)
-    )
+    return callee(function, variant, True, signature, error_model="numpy")
 
 
 def follow_many(

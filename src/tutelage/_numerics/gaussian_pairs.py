@@ -15,7 +15,7 @@ from tutelage._numerics.piecewise import Piecewise, tabulate
 
 _TERMS = 80
 _TOLERANCE = 1e-10
-_FAR = 10.0
+_REACHES = (10.0, 36.0)  # in standard deviations. The second is for exponential growth.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _FINE_STEP, _COARSE_STEP = 1.25, 2.5  # The higher Hermite polynomials need the fine one.
 
@@ -28,19 +28,26 @@ def mean_products(
     They are NaN where a function is not finite, or grows so fast that the far tails would matter.
     """
     crossings = len(g.knots) * len(h.landmarks) + len(h.knots) * len(g.landmarks)
-    cuts = int(2 * _FAR / _FINE_STEP) + 2 + max(len(g.knots) + len(h.knots), crossings)
-    room, out = np.empty((9, cuts * len(_NODES))), np.empty(cos.shape)
-    a, b, cos, sin = (np.array(x, order="C") for x in (a, b, cos, sin))
-    _mean_products(g, h, a, b, cos, sin, room, out)
+    out, states = np.full(cos.shape, np.nan), np.arange(len(cos))
+    for far in _REACHES:
+        cuts = int(2 * far / _FINE_STEP) + 2 + max(len(g.knots) + len(h.knots), crossings)
+        room, own = np.empty((9, cuts * len(_NODES))), np.empty((len(states), *cos.shape[1:]))
+        p, q, cosines, sines = (np.ascontiguousarray(x[states]) for x in (a, b, cos, sin))
+        _mean_products(g, h, p, q, cosines, sines, far, room, own)
+        out[states], states = own, states[np.isnan(own).any(axis=(1, 2))]
+        if not len(states):
+            break
     return out
 
 
 @inline
-def _add_cuts(cuts: Floats, count: int, places: Floats, scale: float, shift: float) -> int:
+def _add_cuts(
+    cuts: Floats, count: int, places: Floats, scale: float, shift: float, far: float
+) -> int:
     """Insert scale · place + shift among the first `count` cuts, which stay sorted."""
     for place in places:
         cut, at = scale * place + shift, count
-        if abs(cut) < _FAR:
+        if abs(cut) < far:
             while at and cuts[at - 1] > cut:
                 cuts[at], at = cuts[at - 1], at - 1
             cuts[at], count = cut, count + 1
@@ -48,9 +55,11 @@ def _add_cuts(cuts: Floats, count: int, places: Floats, scale: float, shift: flo
 
 
 @routine
-def _place_nodes(cuts: Floats, count: int, step: float, z: Floats, weights: Floats) -> int:
+def _place_nodes(
+    cuts: Floats, count: int, step: float, far: float, z: Floats, weights: Floats
+) -> int:
     """A Gauss rule for a unit Gaussian z on each piece between cuts. Returns the nodes' number."""
-    cuts[count], left, nodes = _FAR, -_FAR, 0
+    cuts[count], left, nodes = far, -far, 0
     for right in cuts[: count + 1]:
         parts = math.ceil((right - left) / step)
         for part in range(parts):
@@ -64,17 +73,19 @@ def _place_nodes(cuts: Floats, count: int, step: float, z: Floats, weights: Floa
 
 
 @routine
-def _expand(g: Piecewise, size: float, room: Floats, series: Floats) -> None:
+def _expand(g: Piecewise, size: float, far: float, room: Floats, series: Floats) -> None:
     """The Hermite coefficients of z → g(size · z), then ⟨g²⟩, then their squares' shortfall."""
     cuts, z, weights, x, values, older = room[0], room[1], room[2], room[3], room[4], room[5]
-    nodes = _place_nodes(cuts, _add_cuts(cuts, 0, g.knots, 1 / size, 0.0), _FINE_STEP, z, weights)
+    nodes = _place_nodes(
+        cuts, _add_cuts(cuts, 0, g.knots, 1 / size, 0.0, far), _FINE_STEP, far, z, weights
+    )
     for i in range(nodes):
         x[i] = size * z[i]
     tabulate(g.address, x, values, older, nodes)
     square = outermost = 0.0
     for i in range(nodes):
         square += weights[i] * values[i] ** 2
-        outermost += weights[i] * values[i] ** 2 * (abs(z[i]) > _FAR - 0.5)
+        outermost += weights[i] * values[i] ** 2 * (abs(z[i]) > far - 0.5)
         values[i], older[i] = weights[i] * values[i], 0.0
     series[_TERMS] = rest = square if outermost <= _TOLERANCE * square < np.inf else np.nan
     for n in range(_TERMS):
@@ -88,7 +99,7 @@ def _expand(g: Piecewise, size: float, room: Floats, series: Floats) -> None:
 
 @routine
 def _integrate(
-    g: Piecewise, h: Piecewise, a: float, b: float, cos: float, sin: float, room: Floats
+    g: Piecewise, h: Piecewise, a: float, b: float, cos: float, sin: float, far: float, room: Floats
 ) -> float:
     """With x = a (c u + s w) and y = b (c u − s w) for half the angle, over u and then over w."""
     cuts, u, weights, x, left, right, slopes = (
@@ -100,15 +111,15 @@ def _integrate(
     w[0], outer_weights[0] = 0.0, 1.0
     if s > 0:  # The inner integral bends where a feature of g passes one of h.
         for landmark in h.landmarks:
-            count = _add_cuts(cuts, count, g.knots, 1 / (2 * s * a), -landmark / (2 * s * b))
+            count = _add_cuts(cuts, count, g.knots, 1 / (2 * s * a), -landmark / (2 * s * b), far)
         for landmark in g.landmarks:
-            count = _add_cuts(cuts, count, h.knots, -1 / (2 * s * b), landmark / (2 * s * a))
-        lines = _place_nodes(cuts, count, _COARSE_STEP, w, outer_weights)
+            count = _add_cuts(cuts, count, h.knots, -1 / (2 * s * b), landmark / (2 * s * a), far)
+        lines = _place_nodes(cuts, count, _COARSE_STEP, far, w, outer_weights)
     total = 0.0
     for line in range(lines):
-        count = _add_cuts(cuts, 0, g.knots, 1 / (a * c), -s * w[line] / c)
-        count = _add_cuts(cuts, count, h.knots, 1 / (b * c), s * w[line] / c)
-        nodes = _place_nodes(cuts, count, _COARSE_STEP, u, weights)
+        count = _add_cuts(cuts, 0, g.knots, 1 / (a * c), -s * w[line] / c, far)
+        count = _add_cuts(cuts, count, h.knots, 1 / (b * c), s * w[line] / c, far)
+        nodes = _place_nodes(cuts, count, _COARSE_STEP, far, u, weights)
         for i in range(nodes):
             x[i] = a * (c * u[i] + s * w[line])
         tabulate(g.address, x, left, slopes, nodes)
@@ -128,6 +139,7 @@ def _mean_products(
     b: Floats,
     cos: Floats,
     sin: Floats,
+    far: float,
     room: Floats,
     out: Floats,
 ) -> None:
@@ -137,7 +149,7 @@ def _mean_products(
         for f, sizes, series in ((g, a, c), (h, b, d)):
             for i in range(len(series)):
                 if state == 0 or sizes[state, i] != sizes[state - 1, i]:
-                    _expand(f, sizes[state, i], room, series[i])
+                    _expand(f, sizes[state, i], far, room, series[i])
         for i in range(len(c)):
             for j in range(len(d)):
                 rho, total = cos[state, i, j], 0.0
@@ -146,5 +158,7 @@ def _mean_products(
                 size = math.sqrt(c[i, _TERMS] * d[j, _TERMS])
                 left_out = abs(rho) ** _TERMS * math.sqrt(c[i, _TERMS + 1] * d[j, _TERMS + 1])
                 if left_out > _TOLERANCE * size:
-                    total = _integrate(g, h, a[state, i], b[state, j], rho, sin[state, i, j], room)
+                    total = _integrate(
+                        g, h, a[state, i], b[state, j], rho, sin[state, i, j], far, room
+                    )
                 out[state, i, j] = np.nan if math.isnan(size) else total

@@ -13,6 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Never "nnan" or "ninf": divergence is detected by comparisons that must see NaN and infinity.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+# Nothing calls a part from Python, and its wrappers would take as long to compile as itself.
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _SHARED_LAYERS = ("_numerics", "_core", "_committee", "_sequence")
 
 
@@ -45,30 +47,50 @@ def named(function: Function, variant: str = "") -> Function:
     return function
 
 
+@cache
+def _has_disk_cache() -> bool:
+    """False if neither the package's folder nor the user's cache folder can be written to."""
+    try:
+        numba.njit(digest, cache=True)
+    except RuntimeError:
+        return False
+    return True
+
+
+def entry(function: Function, variant: str, cache: bool, *signature: Any, **options: Any) -> Any:
+    """Any function that is compiled by itself, and with `cache` is kept on disk."""
+    jit = numba.njit(*signature, cache=cache and _has_disk_cache(), nogil=True, **options)
+    return jit(named(function, variant))
+
+
+def callee(function: Function, variant: str, cache: bool, signature: Any, **options: Any) -> Any:
+    """A function that kernels call by its address. It is compiled at once."""
+    return entry(function, variant, cache, signature, **_NO_WRAPPERS, **options)
+
+
+def glue(function: Function, variant: str, **options: Any) -> Any:
+    """A part that is merged into its caller and behaves as in Python, as users' code must."""
+    return numba.njit(named(function, variant), forceinline=True, **_NO_WRAPPERS, **options)
+
+
 def compiled(function: Function) -> Function:
     """An entry point that may allocate arrays."""
-    return numba.njit(named(function), cache=True, nogil=True, **_ARITHMETIC)
+    return entry(function, "", True, **_ARITHMETIC)
 
 
 def kernel(function: Function, variant: str = "") -> Function:
     """An entry point that allocates nothing, so that array views cost no reference counting."""
-    return numba.njit(named(function, variant), cache=True, nogil=True, _nrt=False, **_ARITHMETIC)
+    return entry(function, variant, True, _nrt=False, **_ARITHMETIC)
 
 
 def routine(function: Function) -> Function:
     """A part of a kernel."""
-    return _part(function, forceinline=False)
+    return numba.njit(function, _nrt=False, forceinline=False, **_NO_WRAPPERS, **_ARITHMETIC)
 
 
 def inline(function: Function) -> Function:
     """A part of a kernel that is merged into its caller."""
-    return _part(function, forceinline=True)
-
-
-def _part(function: Function, forceinline: bool) -> Function:
-    # Nothing calls a part from Python, and its wrappers would take as long to compile as itself.
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, _nrt=False, forceinline=forceinline, **wrappers, **_ARITHMETIC)
+    return numba.njit(function, _nrt=False, forceinline=True, **_NO_WRAPPERS, **_ARITHMETIC)
 
 
 class Namespace(ModuleType):

@@ -46,11 +46,12 @@ class Equation:
 
 
 class Path(NamedTuple):
-    """The states at the times that were reached, and why and when the flow stopped short."""
+    """The states at the times that were reached, and why, when and where the flow stopped."""
 
     states: Floats
     obstacle: Obstacle | None
     time: float
+    last: Floats
 
 
 class _Stepper:
@@ -115,6 +116,7 @@ class _Stepper:
                 if self.stalled_legs > self.equation.patience or (
                     code != _TOO_MUCH_WORK and reached == self.time
                 ):
+                    self.state = state
                     raise Obstacle(
                         "its steps became too small. The drift is singular or jumps here."
                     )
@@ -163,10 +165,10 @@ def follow(
                     if stepper.time == stepper.wall:
                         stepper.wall, stepper.solver = next(walls), None
             except Obstacle as obstacle:
-                return Path(states[:index], obstacle, stepper.attempt)
+                return Path(states[:index], obstacle, stepper.attempt, stepper.state)
             states[index] = stepper.state
             report()
             if has_ended(stepper.state):
                 states[index:] = stepper.state
                 break
-    return Path(states, None, stepper.time)
+    return Path(states, None, stepper.time, stepper.state)

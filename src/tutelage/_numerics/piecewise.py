@@ -4,14 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba import carray, types
 from numpy.polynomial import Chebyshev
 
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.intrinsics import address_of, call
-from tutelage._numerics.jit import Namespace, inline, kernel, named
+from tutelage._numerics.jit import Namespace, callee, inline, kernel
 
 REACH = 100.0  # Beyond it a function is taken to be smooth.
 MOST_PIECES = 400
@@ -35,8 +34,7 @@ def compile_table(evaluate: Any, name: str, cache: bool) -> Any:
             values[i], slopes[i] = own.evaluate(x[i])
         return 0
 
-    options = {"cache": cache, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(_SIGNATURE, **options)(named(table, name))
+    return callee(table, name, cache, _SIGNATURE)
 
 
 @inline
@@ -99,7 +97,11 @@ def survey(table: Any) -> Survey:
     values, slopes = sample(_WITNESSES)
     if not (is_finite := np.isfinite(values + slopes)).all():
         x = min(_WITNESSES[~is_finite], key=abs)
-        return Survey(unusable, (), f"it or its derivative is not a finite number at {x:.6g}")
+        return Survey(
+            unusable,
+            (),
+            f"it or its derivative is not a finite number at {x:.6g}, perhaps by overflow",
+        )
     least = np.abs(values[np.abs(_WITNESSES) < 3]).max() + 1e-300
 
     def fit(left: float, right: float) -> Chebyshev | None:

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from tutelage._core.description import suggest
 from tutelage._core.errors import InputError
+from tutelage._core.names import suggest
 from tutelage._core.result import provenance
 from tutelage._plot.labels import axis_labels, parameter_label
 from tutelage._plot.scales import spans_decades

@@ -8,8 +8,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
-from tutelage._core.description import setting, suggest
+from tutelage._core.description import setting
 from tutelage._core.errors import InputError
+from tutelage._core.names import suggest
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._plot.labels import axis_labels, parameter_label, parameter_symbol
@@ -43,11 +44,11 @@ def _chosen(
         text = f"threshold of {parameter_label(record['arguments']['parameter'])}"
     elif variable in ("error", "excess") and record["problem"]:
         text = axis_labels([record], variable)["ylabel"]
-    return (
-        result[variable],
-        result.status if is_sweep and variable != "status" else xr.DataArray("ok"),
-        text,
-    )
+    values = result[variable]
+    status = result.status if is_sweep and variable != "status" else xr.DataArray("ok")
+    if "run" in values.dims and "time" not in values.dims:  # The others' mean would mislead.
+        status = status.where((status != "ok") | values.notnull().all("run"), "a run has no value")
+    return values, status, text
 
 
 def _axis(values: xr.DataArray, name: str, set_scale: Any, set_ticks: Any) -> tuple[Floats, bool]:

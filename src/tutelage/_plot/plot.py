@@ -1,5 +1,7 @@
 """The public `plot`, which draws each kind of result in its own way."""
 
+from typing import Any
+
 import xarray as xr
 from matplotlib.axes import Axes
 
@@ -16,6 +18,14 @@ from tutelage._series.model import SeriesModel
 _PLANES = {"portrait": draw_portrait, "basins": draw_portrait, "metric_field": draw_metric}
 _OVER_TIME = ("solve", "simulate", "drift", "compare")
 _WITHOUT_PICTURE = {"fixed_points": "portrait", "fate": "basins", "threshold": "bifurcations"}
+
+
+def _as_curves(result: Any) -> Any:
+    """What `error` returns is drawn like the result that it came from."""
+    if isinstance(result, xr.DataArray) and "provenance" in result.attrs and "time" in result.dims:
+        curves = result.to_dataset(name="error").assign_attrs(result.attrs)
+        return curves if provenance(curves)["job"] in _OVER_TIME else result
+    return result
 
 
 def _job_of(result: xr.Dataset | xr.DataArray | SeriesModel) -> str:
@@ -58,6 +68,7 @@ def plot(
         raise InputError(
             "plot takes one string as label and one Axes as ax; call it once for each."
         )
+    results = tuple(map(_as_curves, results))
     jobs = list(map(_job_of, results))
     if jobs[0] in _WITHOUT_PICTURE:
         raise InputError(

@@ -5,8 +5,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tutelage._core.description import suggest
 from tutelage._core.errors import InputError
+from tutelage._core.names import suggest
 from tutelage._plot.legend import HOLLOW
 from tutelage._plot.style import COLOURS, finish, literal
 from tutelage._series.model import SeriesModel

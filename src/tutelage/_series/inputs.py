@@ -134,7 +134,7 @@ def gather(data: Any, known: Sequence[Any] = (), positive: Any = None) -> Series
         values, timeline = _values(series), _timeline(series)
         require_memory(4.0 * (end + len(values)), "These series", "fit fewer or shorter ones")
         if positive is None and isinstance(values, pd.Categorical) and values.ordered:
-            positive = values.max()
+            positive = values.categories[-1] if len(values.categories) == 2 else values.max()
         spins = labels.encode(values)
         if timeline:
             spins, notes = timeline.spread(spins), notes + timeline.notes

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from tutelage._analysis.subject import require_problem
-from tutelage._core.description import Description, InputErrors, suggest
+from tutelage._core.description import Description, InputErrors
 from tutelage._core.errors import InputError
+from tutelage._core.names import suggest
 from tutelage._core.options import as_seed
 from tutelage._jobs import drift, solve
 from tutelage._sweep.identity import is_built_in, plain_data

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import tutelage as tl
-from tutelage.cli import fit, generate, reproduce, run
+from tutelage.cli import example, fit, generate, reproduce, run
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -43,6 +43,7 @@ def main(
         sys.stdout.reconfigure(errors="replace")  # A summary has Greek letters, and a log may not.
 
 
+app.command()(example.example)
 app.command()(run.run)
 app.command()(reproduce.reproduce)
 app.command()(fit.fit)

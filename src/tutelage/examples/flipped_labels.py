@@ -1,7 +1,7 @@
 """A perceptron whose labels are inverted at random.
 
 Hebb's rule averages the false labels away. Rules that correct each mistake chase them, and keep an
-error, until a schedule lowers their rate. Biehl, Riegler and Stechert (1995).
+error, until a schedule lowers their rate.
 """
 
 import numpy as np

@@ -3,7 +3,6 @@
 With λ = tan θ for the angle θ to the teacher, a label t has the chance Φ(u), where u = t x/(λ√Q).
 The step that turns the student fastest is F = t λ√Q φ(u)/Φ(u), and it gives dθ/dα = −λ⁻¹⟨F²⟩/(2Q).
 For small θ that is −θ² I/√(2π), with I = ∫φ²/Φ du = 0.9032. So ε = θ/π tends to √(2/π)/(I α).
-Kinouchi and Caticha (1992).
 """
 
 import math

@@ -1,7 +1,7 @@
 """A student with more units than its noisy teacher, with both layers trained.
 
 Several student units come to share each teacher unit, and average out each other's noise. So the
-final error falls with K. Goldt, Advani, Saxe, Krzakala and Zdeborová (2019).
+final error falls with K.
 """
 
 import tutelage as tl

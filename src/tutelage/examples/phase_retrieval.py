@@ -1,7 +1,7 @@
 """Phase retrieval: learning t = y² by SGD on the sphere takes of order N ln N examples.
 
 The overlap starts near 1/√N and follows dρ/dα = λ ρ (1 − ρ²), with λ = 4η (1 − 6η). So it takes the
-time ln N/(2λ) to grow. Tan and Vershynin (2019); Ben Arous, Gheissari and Jagannath (2021).
+time ln N/(2λ) to grow.
 """
 
 import numpy as np

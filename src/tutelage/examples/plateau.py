@@ -2,7 +2,7 @@
 
 A random student favours one teacher unit over the other by about 1/√N. On the plateau that
 difference grows at the rate λ of the unstable direction, so the escape takes ln N/(2λ).
-Saad and Solla (1995); Biehl, Riegler and Wöhler (1996).
+The conventions are Saad and Solla's.
 """
 
 import numpy as np

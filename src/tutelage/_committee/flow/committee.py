@@ -18,7 +18,7 @@ from tutelage._committee.theory.motion import Divergence, committee_equation
 from tutelage._core.errors import InputError
 from tutelage._core.flow import Flow, Plane, Variables
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._numerics.ode import Equation, follow
+from tutelage._numerics.ode import Equation, Path, follow
 
 MOST_SEARCHED_UNITS = 16
 _TOLERANCE = 1e-9
@@ -128,8 +128,7 @@ class CommitteeFlow(Flow):
 
             path = follow(equation, times, turns=self.turns, has_ended=has_ended)
             row[: len(path.states)] = path.states[:, places]
-            is_lost = path.obstacle and self._has_soared(row[: len(path.states)])
-            if is_lost or isinstance(path.obstacle, Divergence):
+            if path.obstacle and self._diverges(start, path, places):
                 row[len(path.states) :] = np.inf
             elif path.obstacle and self._has_rested(row, times, len(path.states)):
                 row[len(path.states) :] = row[len(path.states) - 1]
@@ -140,10 +139,12 @@ class CommitteeFlow(Flow):
         logs, along, *_ = self._shape(state)
         return bool(logs.min() > 2 * SATURATED and np.abs(along).max(axis=2).min() > 1 - 1e-15)
 
-    def _has_soared(self, states: Floats) -> bool:
-        """Whether the error is exploding, which can defeat the stepper long before it overflows."""
-        errors = self.errors(states, np.zeros(len(states), int)) if len(states) > 2 else [0, 0]
-        return bool(errors[-1] > 1e6 * errors[0] and errors[-1] > 10 * errors[-2])
+    def _diverges(self, start: Floats, path: Path, places: Integers) -> bool:
+        """An exploding error can defeat the stepper long before it overflows."""
+        if isinstance(path.obstacle, Divergence):
+            return True
+        first, last = self.errors(np.array([start, path.last[places]]), np.zeros(2, int))
+        return bool(last > 1e6 * max(first, self.resolution * 1e4))
 
     def _stands_still(self, passed: list[Floats], times: Floats) -> bool:
         """Whether a path has not moved for four decades. On a kink, going on would be a crawl."""

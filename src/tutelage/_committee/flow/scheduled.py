@@ -8,7 +8,8 @@ from tutelage._committee.problem import Problem
 from tutelage._committee.theory.averages import Method
 from tutelage._core.errors import InputError
 from tutelage._core.flow import Plane
-from tutelage._numerics.arrays import Floats
+from tutelage._numerics.arrays import Floats, Integers
+from tutelage._numerics.ode import Path
 
 
 class ScheduledFlow(CommitteeFlow):
@@ -30,6 +31,12 @@ class ScheduledFlow(CommitteeFlow):
         methods = self.unshifted.replicas or [self.unshifted]
         turns = self.unshifted.turns
         return [ScheduledFlow(self.problem, own._replace(turns=turns), 3e-8) for own in methods]
+
+    def _diverges(self, start: Floats, path: Path, places: Integers) -> bool:
+        """If the steps are going to shrink, the student might yet return from beyond overflow."""
+        state, averages = self._split(start)[0], self.scaled.method.averages
+        now, late = (averages(time, state).noise.trace() for time in (path.time, self.horizon))
+        return bool(late >= 0.99 * now) and super()._diverges(start, path, places)
 
     def _refusal(self) -> InputError:
         return InputError(

@@ -1,9 +1,7 @@
-"""The built-in rules, one to a file."""
+"""The built-in rules, one to a file. A new file here is all that a new rule needs."""
 
-from tutelage._committee.rules.adatron import AdaTron
-from tutelage._committee.rules.ar_hebb import ARHebb
-from tutelage._committee.rules.hebb import Hebb
-from tutelage._committee.rules.rosenblatt import Rosenblatt
-from tutelage._committee.rules.sgd import SGD
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["SGD", "ARHebb", "AdaTron", "Hebb", "Rosenblatt"]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -7,7 +7,6 @@ is compiled once for all rules, and a new rule costs only its own small callback
 from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba import carray, types
 
@@ -26,7 +25,7 @@ from tutelage._numerics.intrinsics import (
     never_inline,
     pointers_are_distinct,
 )
-from tutelage._numerics.jit import Namespace, inline, named, routine
+from tutelage._numerics.jit import Namespace, callee, inline, routine
 from tutelage._numerics.streams import normal, resume, suspend, uniform
 
 # What the callback returns. From DIVERGED on, the run cannot continue.
@@ -183,5 +182,4 @@ def _callback(rule: Namespace, single: bool) -> Any:
             return MOVED if total > 0 else STILL
         return DIVERGED if total >= LARGEST_STEP else NOT_A_NUMBER
 
-    options = {"cache": rule.cacheable, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(_SIGNATURE, **options)(named(callback, f"{rule.__name__} {single}"))
+    return callee(callback, f"{rule.__name__} {single}", rule.cacheable, _SIGNATURE)

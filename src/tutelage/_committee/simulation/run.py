@@ -8,7 +8,7 @@ import xarray as xr
 from pydantic import Field
 
 from tutelage._committee.dataset import OWN_DIMENSIONS, labelled, require_room
-from tutelage._committee.error import error_of_records
+from tutelage._committee.error import error_of_records, require_errors
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation.lesson import Log
 from tutelage._committee.simulation.passage import fill_until_below
@@ -39,7 +39,7 @@ class Simulation(Simulated):
 
     def check(self, problem: Problem) -> None:
         """Raise unless the problem can be simulated like this."""
-        rule, size, times = problem.rule, self.size, self.recorded_times(problem.start.first_time)
+        rule, size, times = problem.rule, self.size, problem.start.recorded_times(self)
         L, units = rule.episode_length, problem.student.units + problem.teacher.units
         require_size(problem.student, problem.teacher, size)
         require_room(problem, self.runs, len(times))
@@ -72,7 +72,7 @@ class _Records:
     def __init__(self, problem: Problem, options: Simulation) -> None:
         self.problem, self.options, start = problem, options, problem.start
         self.times, self.T = (
-            options.recorded_times(start.first_time),
+            start.recorded_times(options),
             start.teacher_overlaps(problem.teacher),
         )
         self.numbers, self.draw = (
@@ -139,9 +139,21 @@ class _Records:
         was_alive = np.logical_or.accumulate(norms > 0, axis=1)
         was_alive |= np.array(self.problem.squared_norms) > 0
         lost = np.logical_or.accumulate((was_alive & (norms < _SMALLEST_Q)).any(axis=2), axis=1)
+        self.lose(lost)
+        return lost[:, -1]
+
+    def lose(self, lost: Any) -> None:
+        """Count the runs as diverged from their first record that is `lost`."""
         self.erase(lost)
         self.diverged_at[lost[:, -1]] = self.times[lost.argmax(axis=1)][lost[:, -1]]
-        return lost[:, -1]
+
+    def checked_errors(self) -> Floats:
+        """The errors. A run is lost from where its weights make a user's activation overflow."""
+        errors = self.errors(*self.states.values())
+        overflows = np.isnan(errors) & ~np.isnan(self.states["Q"][:, :, 0, 0])
+        require_errors(errors[overflows & (self.marks == 0)])
+        self.lose(lost := np.logical_or.accumulate(overflows, axis=1))
+        return np.where(lost, np.nan, errors)
 
     def ends(self) -> dict[str, Floats]:
         """Each run's state where it stopped, or else at the last time."""
@@ -163,7 +175,8 @@ def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr
 
     if np.ptp(records.first_times):
         records.erase(records.times < records.first_times[:, None])
-    others = run_status(records.diverged_at, records.drop_collapsed(), records.stopped_at)
+    collapsed, errors = records.drop_collapsed(), records.checked_errors()
+    others = run_status(records.diverged_at, collapsed, records.stopped_at)
     if options.stop_below:
         others["stopped_at"] = "run", records.stopped_at
         for name, array in records.ends().items():
@@ -172,7 +185,7 @@ def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr
     return labelled(
         problem,
         {"run": records.numbers, "time": records.times},
-        {"error": records.errors(*records.states.values()), **records.states},
+        {"error": errors, **records.states},
         attributes(
             "simulate", problem, options.recorded_arguments(), ENGINES[options.inputs].method
         ),

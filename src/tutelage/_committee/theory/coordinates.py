@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tutelage._committee.error import error_of_weights
+from tutelage._committee.error import error_of_weights, require_errors
 from tutelage._committee.problem import Problem
 from tutelage._committee.starts import Origin
 from tutelage._committee.theory.averages import State, Teacher
@@ -75,4 +75,5 @@ class Coordinates:
         # Through the classes once more, so that equal overlaps are equal to the last digit.
         R, Q, _ = self.unpack(self.pack(U @ self.T, students @ students.swapaxes(1, 2), v))
         error = error_of_weights(self.problem, weights, v, scrambling)
+        require_errors(error)
         return {"error": error, "Q": Q, "R": R, "output_weights": v}

@@ -60,7 +60,7 @@ class Solution(Theory, Timed):
         super().check(problem)
         runs, times = (
             self.runs if problem.start.has_runs else 1,
-            self.recorded_times(problem.start.first_time),
+            problem.start.recorded_times(self),
         )
         require_room(problem, runs, len(times), copies=12)
 
@@ -118,8 +118,8 @@ def _result(
 def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Dataset:
     """Follow a problem's flow from each of its starts."""
     options.check(problem)
-    methods, times = _methods(problem, options), options.recorded_times(problem.start.first_time)
-    starts, paths, shortest = options.starts(problem), [], Path(times, None, times[-1])
+    methods, times = _methods(problem, options), problem.start.recorded_times(options)
+    starts, paths, shortest = options.starts(problem), [], Path(times, None, times[-1], times)
     turns = methods[0].turns(times[-1])
     with progress_bar(len(starts) * len(methods) * len(times), "times", progress) as bar:
         for start, method in itertools.product(starts, methods):

@@ -4,6 +4,7 @@ import os
 import re
 import reprlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def _thresholded(values: np.ndarray, above: float) -> tuple[Bits, Labels, list[s
 def _from_array(path: Path, options: Reading) -> _Found:
     try:
         values = np.load(path, mmap_mode="r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TokenError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is not a plain NumPy array ({error}); save it again.") from None
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "biufSU":
         raise InputError(f"{path} should hold one array of numbers, booleans or strings.")

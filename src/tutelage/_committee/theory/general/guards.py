@@ -7,9 +7,9 @@ from tutelage._committee.compiled_rule import Examples
 from tutelage._committee.problem import Problem
 from tutelage._committee.sampling import Sample, Sampler
 from tutelage._committee.theory.general.probe import repeated_feedback
+from tutelage._committee.theory.motion import Divergence
 from tutelage._core.errors import InputError, RuleError
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.ode import Obstacle
 
 _FEWEST_CONTRIBUTING = 10  # lines
 
@@ -64,13 +64,17 @@ def rests_on_few_lines(sample: Sample, squares: Floats) -> bool:
 
 
 def require_numbers(problem: Problem, sample: Sample, squares: Floats, time: float) -> None:
-    """Raise if the rule returned NaN for an example."""
-    if not np.isnan(squares.sum()):
+    """Raise if the steps overflow, or if the rule returned NaN for an example."""
+    if np.isfinite(squares.sum()):
         return
     row, M = np.argmax(np.isnan(squares)), problem.teacher.units
     fields, _, outputs, labels = sample.examples
-    if np.abs(fields).max() > 1e20:
-        raise Obstacle("the weights diverge. A lower learning rate may help.")
+    if (
+        np.abs(fields).max() > 1e20
+        or not np.isfinite(outputs + labels).all()
+        or not np.isnan(squares).any()
+    ):
+        raise Divergence
     raise RuleError(
         f"The rule {problem.rule.name} returned NaN at time {time:.6g}, for the fields "
         f"{fields[row, M:-2]}, output {outputs[row]:g} and label {labels[row]:g}. Make it return a "
