@@ -210,7 +210,7 @@ CALLS = {
     "threshold": {
         "": lambda: partial(tl.threshold, perceptron(), "rule.hebb_rate"),
         "K = 3, M = 2": lambda: partial(
-            tl.threshold, committee(3, 2), "rule.learning_rate", below=0.1
+            tl.threshold, committee(3, 2), "rule.learning_rate", (0.5, 2.0)
         ),
     },
     "bifurcations": {

@@ -4,14 +4,25 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tutelage._numerics.arrays import Floats
 from tutelage._numerics.intrinsics import address_of
 from tutelage._numerics.jit import inline
 from tutelage._numerics.piecewise import Piecewise, compile_table, survey
 from tutelage._numerics.special import erf_and_slope
+
+
+class Form(NamedTuple):
+    """An activation's parts, for kernels."""
+
+    widths: Floats
+    shares: Floats
+    linear: float
+    absolute: float
+    square: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +60,12 @@ class Activation:
     def has_closed_form(self) -> bool:
         """Whether the parts make up the function."""
         return bool(self.sigmoids or self.linear or self.absolute or self.square)
+
+    @cached_property
+    def form(self) -> Form:
+        """The parts."""
+        widths, shares = np.array(self.sigmoids, float).reshape(-1, 2).T.copy()
+        return Form(widths, shares, float(self.linear), float(self.absolute), float(self.square))
 
     @cached_property
     def _table(self) -> Any:

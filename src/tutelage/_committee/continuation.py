@@ -118,11 +118,15 @@ class Continuation(Start, name="continuation"):
         return [self._origin(problem.student, place) for place in range(len(self.time))]
 
     def drawer(self, problem: Problem, size: int) -> Draw:
-        T = self.teacher_overlaps(problem.teacher)
+        Q, R, _ = self._arrays
+        T = np.broadcast_to(
+            self.teacher_overlaps(problem.teacher), (len(R), R.shape[2], R.shape[2])
+        )
+        factors = triangular_factor(np.block([[T, R.mT], [R, Q]]))
 
-        def draw(generator: np.random.Generator, place: int) -> tuple[Floats, Floats]:
-            Q, R, v, _ = self._origin(problem.student, place if self.has_runs else 0)
-            return triangular_factor(np.block([[T, R.T], [R, Q]])), v
+        def draw(generator: np.random.Generator, run: int) -> tuple[Floats, Floats]:
+            place = run if self.has_runs else 0
+            return factors[place], self._origin(problem.student, place).v
 
         return draw
 

@@ -64,7 +64,7 @@ class Problem(Description):
         """The student's Q_kk at the start, or their means."""
         return tuple(self.start.squared_norms(self.student, self.teacher).tolist())
 
-    @property
+    @cached_property
     def origin(self) -> Origin | None:
         """The state that all runs start from, if there is one."""
         return self.start.origin(self.student, self.teacher)

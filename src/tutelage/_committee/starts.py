@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -56,6 +57,13 @@ def _matrix(name: str, value: Any, rows: int, columns: int) -> Floats:
 
 def _gram(name: str, value: Any, units: int) -> Floats:
     """Q or T, once it is known to be the Gram matrix of some weights."""
+    if isinstance(value, float) and value > 0:
+        return value * np.eye(units)
+    return _checked_gram(name, value, units).copy()
+
+
+@lru_cache(maxsize=4)  # A sweep or a branch asks thousands of times.
+def _checked_gram(name: str, value: Any, units: int) -> Floats:
     matrix = _matrix(name, value, units, units)
     if np.abs(matrix - matrix.T).max() > _ROUNDING * np.abs(matrix).max():
         raise InputErrors([(name, "is not symmetric; make it equal to its transpose")])
@@ -177,7 +185,8 @@ class Overlaps(Start, name="overlaps"):
 
     def squared_norms(self, student: Committee, teacher: Committee) -> Floats:
         Q, R, T = self.matrices(student, teacher)
-        if _is_gram(np.block([[Q, R], [R.T, T]])):
+        is_plain = isinstance(self.Q, float) and isinstance(self.T, float)
+        if (is_plain and np.vdot(R, R) < self.Q * self.T) or _is_gram(np.block([[Q, R], [R.T, T]])):
             return Q.diagonal()
         bound = np.sqrt(np.outer(Q.diagonal(), T.diagonal()))
         worst = np.unravel_index(np.argmax(np.abs(R) - bound), R.shape)

@@ -33,11 +33,12 @@ def square_root(covariance: Floats) -> Floats:
 
 def first_twins(covariance: Floats) -> Integers:
     """For each variable, the first one that is identical to it."""
-    variances = covariance.diagonal()
-    return np.argmax((covariance == variances) & (covariance == variances[:, None]), axis=1)
+    variances = np.diagonal(covariance, axis1=-2, axis2=-1)
+    is_same = (covariance == variances[..., None, :]) & (covariance == variances[..., None])
+    return np.argmax(is_same, axis=-1)
 
 
 def triangular_factor(covariance: Floats) -> Floats:
     """A lower triangular A with A Aᵀ = C. Identical variables get identical rows."""
-    factor = np.linalg.qr(square_root(covariance).T).R.T
-    return np.ascontiguousarray(factor[first_twins(covariance)])
+    factor = np.linalg.qr(square_root(covariance).mT).R.mT
+    return np.take_along_axis(factor, first_twins(covariance)[..., None], -2)

@@ -6,7 +6,6 @@ piece's probability. So a region between two edges is seen on every line however
 average is a continuous function of where the edges are.
 """
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,12 +13,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._numerics.jit import compiled, kernel
+from tutelage._numerics.jit import compiled, inline, kernel
+from tutelage._numerics.special import exp, log
 
 # Points come from densities wider than the Gaussian, and are reweighted. So the weighted integrand
 # vanishes in the tails, where Sobol points converge slowly. Along a line the density is logistic.
 _SCALE = 0.62
 _WIDEST = 7.0  # a lattice's origin
+_BATCH = 128  # lines, whose working arrays stay in the cache
 FAR = 12.0  # no probability lies beyond this
 
 
@@ -99,7 +100,25 @@ class Points(NamedTuple):
     lines: Integers
 
 
-@kernel
+@inline
+def _sorted_shares(cuts: Floats, ends: Floats) -> None:
+    """Each line's (column's) pieces as rising values of the logistic distribution, from 0 to 1."""
+    last, size = len(cuts) + 1, cuts.shape[1]
+    for i in range(size):
+        ends[0, i], ends[last, i] = 0.0, 1.0
+    for row in range(1, last):
+        own = ends[row]
+        for i in range(size):
+            own[i] = cuts[row - 1, i]
+        for i in range(size):
+            share = 1 / (1 + exp(-min(max(own[i], -FAR), FAR) / _SCALE))
+            own[i] = 0.0 if own[i] <= -FAR else share if own[i] < FAR else 1.0
+        for earlier in ends[1:row]:
+            for i in range(size):
+                earlier[i], own[i] = min(earlier[i], own[i]), max(earlier[i], own[i])
+
+
+@compiled
 def place_points(
     weights: Floats,
     offsets: Floats,
@@ -114,29 +133,35 @@ def place_points(
     `cuts` (cut, column) and `starts` (function, column) have a column for each copy of each line.
     `values` (point, function) receives the linear functions with those starts and slopes.
     """
-    count = 0
-    for copy in range(starts.shape[1] // len(weights)):
-        for line in range(len(weights)):
-            column, below = copy * len(weights) + line, 0.0
-            for piece in range(len(cuts) + 1):
-                cut = FAR
-                for other in range(piece, len(cuts)):  # Bring the next cut to the front.
-                    one, two = cuts[piece, column], cuts[other, column]
-                    cut = min(one, two)
-                    cuts[other, column], cuts[piece, column] = max(one, two), cut
-                if cut <= -FAR:
-                    continue
-                above = 1 / (1 + math.exp(-cut / _SCALE)) if cut < FAR else 1.0
-                u = below + (above - below) * offsets[line]
-                if below < u < above:
-                    t = _SCALE * math.log(u / (1 - u))
-                    density = math.exp(-t * t / 2) / (u * (1 - u))
-                    points.weights[count] = weights[line] * (above - below) * density
-                    points.along[count], points.copies[count], points.lines[count] = t, copy, line
-                    for row in range(len(slopes)):
-                        values[count, row] = starts[row, column] + t * slopes[row]
-                    count += 1
-                below = above
+    count, pieces, lines = 0, len(cuts) + 1, len(weights)
+    ends, along, masses = (
+        np.empty((pieces + 1, _BATCH)),
+        np.empty((pieces, _BATCH)),
+        np.empty((pieces, _BATCH)),
+    )
+    for copy in range(starts.shape[1] // lines):
+        for first in range(0, lines, _BATCH):
+            size, column = min(_BATCH, lines - first), copy * lines + first
+            _sorted_shares(cuts[:, column : column + size], ends)
+            own = offsets[first : first + size]
+            for piece in range(pieces):
+                below, above, t, mass = ends[piece], ends[piece + 1], along[piece], masses[piece]
+                for i in range(size):
+                    u = below[i] + (above[i] - below[i]) * own[i]
+                    is_inside = (below[i] < u) & (u < above[i])
+                    u = u if is_inside else 0.5
+                    t[i] = _SCALE * log(u / (1 - u))
+                    density = exp(-min(t[i] ** 2 / 2, 600)) / (u * (1 - u))
+                    mass[i] = (above[i] - below[i]) * density if is_inside else 0.0
+            for i in range(size):
+                for piece in range(pieces):
+                    if masses[piece, i] > 0:
+                        points.weights[count] = weights[first + i] * masses[piece, i]
+                        points.along[count] = place = along[piece, i]
+                        points.copies[count], points.lines[count] = copy, first + i
+                        for row in range(len(slopes)):
+                            values[count, row] = starts[row, column + i] + place * slopes[row]
+                        count += 1
     return count
 
 
@@ -144,11 +169,15 @@ def place_points(
 def first_moments(origins: Floats, points: Points, amounts: Floats, copies: int) -> Floats:
     """For each copy and each column of `amounts`, the sum of amount times coordinates."""
     sums = np.zeros((copies, amounts.shape[1], len(origins) + 1))
+    on_line = np.zeros(amounts.shape[1])
     for point in range(len(amounts)):
-        own, line = sums[points.copies[point]], points.lines[point]
-        for column in range(amounts.shape[1]):
-            amount = amounts[point, column]
-            own[column, 0] += amount * points.along[point]
-            for axis in range(len(origins)):
-                own[column, axis + 1] += amount * origins[axis, line]
+        copy, line, after = points.copies[point], points.lines[point], point + 1
+        for column in range(len(on_line)):
+            on_line[column] += amounts[point, column]
+            sums[copy, column, 0] += amounts[point, column] * points.along[point]
+        if after == len(amounts) or points.lines[after] != line or points.copies[after] != copy:
+            for column in range(len(on_line)):
+                for axis in range(len(origins)):
+                    sums[copy, column, axis + 1] += on_line[column] * origins[axis, line]
+                on_line[column] = 0.0
     return sums

@@ -44,6 +44,32 @@ def erf_and_slope(x: float) -> tuple[float, float]:
     return math.copysign(value, x), slope
 
 
+_EXP = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
+_LOG = tuple(2 / n for n in range(19, 0, -2))
+
+
+@inline
+def exp(x: float) -> float:
+    """eˣ for |x| < 700, to 1e-13. Like all below it has no branch, so loops are vectorised."""
+    whole = np.rint(x * (1 / math.log(2)))
+    rest, polynomial = x - whole * math.log(2), 0.0
+    for coefficient in _EXP:
+        polynomial = polynomial * rest + coefficient
+    return polynomial * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+
+
+@inline
+def log(x: float) -> float:
+    """ln x for 1e-300 < x < 1e300, to 1e-15."""
+    bits = np.float64(x).view(np.int64)
+    whole = np.int32(np.uint64(np.float64(x * math.sqrt(2)).view(np.int64)) >> np.uint64(52)) - 1023
+    near_one = np.int64(bits - (np.int64(whole) << 52)).view(np.float64)
+    z, polynomial = (near_one - 1) / (near_one + 1), 0.0
+    for coefficient in _LOG:
+        polynomial = polynomial * z * z + coefficient
+    return np.int32(whole) * math.log(2) + z * polynomial
+
+
 def _arcsin_coefficients() -> tuple[float, ...]:
     """The polynomial p, highest power first, in arcsin x = x + x³ p(x²) for |x| ≤ ½."""
     series = Polynomial([math.comb(2 * n, n) / 4**n / (2 * n + 1) for n in range(1, 30)])
@@ -56,7 +82,7 @@ _ARCSIN = _arcsin_coefficients()
 
 @inline
 def arcsin(x: float) -> float:
-    """arcsin x, with x clipped to [−1, 1]. It has no branch, so loops over it are vectorised."""
+    """arcsin x, with x clipped to [−1, 1]."""
     size = abs(x)
     is_small = size <= 0.5
     square = size * size if is_small else max(0.0, (1 - size) / 2)
@@ -67,3 +93,11 @@ def arcsin(x: float) -> float:
         polynomial = polynomial * square + coefficient
     angle = root + root * square * polynomial
     return math.copysign(angle if is_small else math.pi / 2 - 2 * angle, x)
+
+
+@inline
+def angle(across: float, along: float) -> float:
+    """atan2(across, along) for across ≥ 0, accurate also near 0."""
+    smaller = arcsin(min(across, abs(along)) / math.sqrt(across * across + along * along + 1e-300))
+    acute = smaller if across < abs(along) else math.pi / 2 - smaller
+    return acute if along >= 0 else math.pi - acute

@@ -13,7 +13,7 @@ from tutelage._sequence.natural import heaviest_windows, snapped
 from tutelage._sequence.problem import SequenceProblem
 from tutelage._sequence.targets import targets_of
 
-_TOLERANCE = 1e-11
+TOLERANCE = 1e-11
 _LARGEST_WEIGHT = 1e100
 
 
@@ -24,7 +24,8 @@ class Stopped(Exception):
 class Descent:
     """Each way to descend yields the student at one time after another."""
 
-    def __init__(self, problem: SequenceProblem) -> None:
+    def __init__(self, problem: SequenceProblem, tolerance: float = TOLERANCE) -> None:
+        self.tolerance = tolerance
         self.problem, self.targets, self.room = problem, targets_of(problem), Workspace()
         self.rate, self.beta = problem.learning_rate or 1.0, problem.student.beta
 
@@ -64,7 +65,9 @@ class Descent:
         scales = np.full(
             len(start), min(1.0, 1 / self.beta) if self.problem.spherical else 1 / self.beta
         )
-        equation = Equation(start, lambda _, y: velocity(y), lambda _: scales, lambda _: _TOLERANCE)
+        equation = Equation(
+            start, lambda _, y: velocity(y), lambda _: scales, lambda _: self.tolerance
+        )
         path = follow(equation, times - origin)
         yield from path.states
         if path.obstacle:

@@ -30,10 +30,12 @@ def fill_until_below(
         looks = min(max(_EXAMPLES_PER_STRETCH // (stride * L), _FEWEST_LOOKS), _MOST_LOOKS)
         end, snapshot = min(done + looks * stride, last), runner.snapshot()
         asked = slice(log.marks.searchsorted(done), log.marks.searchsorted(end, "right"))
-        trial = runner.blank_log(np.union1d([*range(done, end, stride), end], log.marks[asked]))
+        marks = np.sort(np.concatenate([np.arange(done, end, stride), [end], log.marks[asked]]))
+        trial = runner.blank_log(marks)
         yield from (0.0 for _ in runner.fill(trial))
+        places = marks.searchsorted(log.marks[asked])
         for kept, recorded in zip(log[2:], trial[2:], strict=True):
-            kept[asked] = recorded[trial.marks.searchsorted(log.marks[asked])]
+            kept[asked] = recorded[places]
 
         errors = errors_of(trial)
         heights = np.log(errors + 1e-300)
@@ -50,7 +52,7 @@ def fill_until_below(
             return trial, int(near[0])
         else:
             runner.rewind(snapshot)
-            end, stride = int(trial.marks[max(near[0] - 1, 0)]), stride // 32
+            end, stride = int(marks[max(near[0] - 1, 0)]), stride // 32
             yield from (0.0 for _ in runner.fill(runner.blank_log(np.array([end]))))
         yield float((end - done) * L)
         done = end

@@ -27,6 +27,7 @@ LONGEST_EPISODE = 10**4
 # An episode cannot be interrupted, and this many weight updates take under a second.
 MOST_EPISODE_WORK = 2 * 10**9
 _SMALLEST_Q = 1e-250
+_BRIEF = 10**4  # examples of a run, times K M
 
 
 @description
@@ -169,8 +170,16 @@ def simulate(problem: Problem, options: Simulation, progress: bool | None) -> xr
     records = _Records(problem, options)
     records.runner().compile()
     total = records.marks[:, -1].mean() * problem.rule.episode_length * options.runs
+    # Runs this short are mostly Python, in which threads only get in each other's way.
+    is_brief = (
+        options.inputs == "gaussian"
+        and total * records.states["R"][0, 0].size < _BRIEF * options.runs
+    )
     run_tasks(
-        records.fill, options.runs, options.workers, progress_bar(total, "examples", progress)
+        records.fill,
+        options.runs,
+        1 if is_brief and not options.threads else options.workers,
+        progress_bar(total, "examples", progress),
     )
 
     if np.ptp(records.first_times):

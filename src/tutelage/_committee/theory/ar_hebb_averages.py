@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tutelage._committee.batches import Batches
-from tutelage._committee.error import Geometry, erf_products
 from tutelage._committee.hard_error import pattern_fields
+from tutelage._committee.products import Geometry, products
 from tutelage._committee.sampling import Sampler, symmetries
 from tutelage._committee.schedule import at
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
@@ -111,6 +111,7 @@ def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
 def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
     """The hidden instance is a polynomial in error functions, and odd powers of h average to 0."""
     teacher, K, M = Teacher.of(problem), problem.student.units, problem.teacher.units
+    erf = problem.student.g
     work, students = plan(M + K, 6, repeats=True), range(M, M + K)
     both = np.array(list(itertools.product(students, students)))
     expansions = {}  # of h^i: its terms' factors, their multiplicities, and their places
@@ -133,20 +134,22 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
         )
         widths = np.hypot(1, norms)
         scaled = weights / widths[:, None]
-        products = sign_moments(scaled @ scaled.T, work, widths**-2)
+        means = sign_moments(scaled @ scaled.T, work, widths**-2)
         plain, pairs = np.zeros(5), np.zeros((5, K, K))
         for i, (factors, ways, alone, with_pair) in expansions.items():
             coefficients = ways * c[factors].prod(axis=1)
             plain[i], pairs[i].flat = (
-                products[alone] @ coefficients,
-                products[with_pair] @ coefficients,
+                means[alone] @ coefficients,
+                means[with_pair] @ coefficients,
             )
 
         # Stein's lemma. The slope g′(z_j) is a Gaussian factor, which shrinks direction j.
         units = weights / np.where(norms, norms, np.inf)[:, None]
         along = (units @ weights.T)[:, :, None] * units[:, None]
         across = (weights - along) * (1 - np.eye(M + K))[:, :, None]
-        given = erf_products(Geometry.of_vectors(across + along / widths[:, None, None]))
+        given = 1 + products(
+            erf, erf, M, Geometry.of_vectors(across + along / widths[:, None, None])
+        )
         with_h, slopes = given @ c, np.sqrt(2 / np.pi) / widths
         gains = np.zeros((3, K, M + K))
         gains[0, :, M:] = np.diag(slopes[M:])

@@ -8,7 +8,7 @@ import numpy as np
 
 from tutelage._core.flow import Flow, Plane, Region, Variables
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._sequence.descent import Descent, Stopped
+from tutelage._sequence.descent import TOLERANCE, Descent, Stopped
 from tutelage._sequence.flow import pulls
 from tutelage._sequence.flow.faces import LARGEST_FIELD, Face, Signs, Sphere, all_faces
 from tutelage._sequence.generator import require_exact
@@ -28,6 +28,7 @@ class GeneratorFlow(Flow):
     """
 
     goal_is_zero, resolution = False, 1e-9
+    tolerance = TOLERANCE
 
     def __init__(self, problems: Sequence[SequenceProblem]) -> None:
         self.problems, self.problem, self.cells = problems, problems[0], len(problems)
@@ -76,7 +77,7 @@ class GeneratorFlow(Flow):
         states = np.full((len(starts), len(times), starts.shape[1]), np.nan)
         for start, row in zip(starts, states, strict=True):
             weights = (start - self.offset) @ self.spins / (self.chain.size * self.betas[0])
-            descent = Descent(self.problem.replace({"student.weights": weights}))
+            descent = Descent(self.problem.replace({"student.weights": weights}), self.tolerance)
             descent.rate *= -1 if backward else 1
             with suppress(Stopped):
                 for time, point in enumerate(descent.flow(times)):
@@ -122,6 +123,7 @@ class GeneratorFlow(Flow):
         """Where some states and the problem's own start are after a while."""
         starts = np.vstack([self.start(), starts])
         flow = GeneratorFlow([self.problem.replace({"descent": descent, "learning_rate": 1})])
+        flow.tolerance = 1e-6  # Newton's method refines these ends.
         ends = flow.travel(starts, np.zeros(len(starts), int), np.array([time]))[:, 0]
         return ends[~np.isnan(ends).any(axis=1)]
 
