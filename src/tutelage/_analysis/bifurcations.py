@@ -207,10 +207,8 @@ def _result(
             row[:] = flows.value(place), point.errors[0], is_stable, *state
         return table
 
-    lines, own = (
-        blank((len(branches), max(map(len, branches), default=0), 3 + len(names)), float),
-        columns(events),
-    )
+    lines = blank((len(branches), max(map(len, branches), default=0), 3 + len(names)), float)
+    own = columns(events)
     for line, samples in zip(lines, branches, strict=True):
         line[: len(samples)] = columns(samples)
     variables = {

@@ -91,11 +91,9 @@ class Branch:
     def step(self, node: Node, length: float, to: float | None = None) -> Node | None:
         """The node at a distance along the tangent, or near there at the place `to`."""
         plane = node.tangent if to is None else np.eye(len(node.tangent))[-1]
-        moves, slopes, tolerance = (
-            length * node.tangent,
-            node.slopes,
-            1e-11 if self.is_exact else 1e-6,
-        )
+        moves = length * node.tangent
+        slopes = node.slopes
+        tolerance = 1e-11 if self.is_exact else 1e-6
         change, earlier = np.empty(0), np.empty(0)
         for _ in range(14):  # Broyden's method
             shift = node.frame @ moves

@@ -98,11 +98,9 @@ def _fit(x: Floats, y: Floats, limit: float, noise: float, room: Floats, out: Fl
         ]
         slowest, fastest = min(slowest, rate), max(fastest, rate)
     out[_QUALITY] = min(max(slowest, 0) / (fastest + 1e-300), 1 - math.sqrt(left))
-    out[_LIMIT], out[_RATE], out[_AMPLITUDE] = (
-        sign * (least - gap),
-        -slope,
-        sign * math.exp(intercept),
-    )
+    out[_LIMIT] = sign * (least - gap)
+    out[_RATE] = -slope
+    out[_AMPLITUDE] = sign * math.exp(intercept)
 
 
 @kernel
@@ -209,10 +207,8 @@ def fit_decay(
     floors = np.maximum(4 * np.ravel(noise), rounding)
     _fit_all(times, rows, floors, limits, spans, not is_noisy, room, fits)
 
-    qualities, least = (
-        np.nan_to_num(fits[..., _QUALITY]),
-        _LEAST_NOISY_QUALITY if is_noisy else _LEAST_QUALITY,
-    )
+    qualities = np.nan_to_num(fits[..., _QUALITY])
+    least = _LEAST_NOISY_QUALITY if is_noisy else _LEAST_QUALITY
     qualities[:, [options.law not in (None, name) for name in _LAWS]] = -1
     if curves.name == "error":  # which cannot end below 0
         qualities[fits[..., _LIMIT] < -4 * floors[:, None, None]] = 0
@@ -224,10 +220,8 @@ def fit_decay(
     )
     scores = qualities + (limits == 0) * is_fair
     best = scores.reshape(len(fits), 2 * len(limits)).argmax(axis=1)
-    chosen, is_power = (
-        fits.reshape(len(fits), 2 * len(limits), 6)[np.arange(len(fits)), best],
-        best >= len(limits),
-    )
+    chosen = fits.reshape(len(fits), 2 * len(limits), 6)[np.arange(len(fits)), best]
+    is_power = best >= len(limits)
     quality = np.maximum(
         qualities.reshape(len(fits), 2 * len(limits))[np.arange(len(fits)), best], 0
     )

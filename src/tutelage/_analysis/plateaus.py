@@ -131,10 +131,8 @@ def escape_times(
         # A run that stopped before a record showed its escape has its stop as a further record.
         late, last = has_stopped & (~escaped | (below == level)), known[:, -1]
         ends = _crossing(times[last], values[rows, last], stops, finals, below)
-        moments, escaped = (
-            np.where(late, stops if below == level else ends, moments),
-            escaped | late,
-        )
+        moments = np.where(late, stops if below == level else ends, moments)
+        escaped = escaped | late
     if isinstance(result, xr.Dataset) and "diverged_at" in result:
         is_lost = ~np.isnan(for_each_curve("diverged_at")) | np.isnan(values).all(axis=1)
     return per_curve(

@@ -157,11 +157,9 @@ def _kernels(rule: Namespace) -> list[Any]:
             for k in range(K):
                 steps[row, k] = 0.0
             for case in range(starts[groups[row]], starts[groups[row] + 1]):
-                weight, feedback, now = (
-                    weights[row] * chances[case],
-                    feedbacks[case],
-                    positions[case],
-                )
+                weight = weights[row] * chances[case]
+                feedback = feedbacks[case]
+                now = positions[case]
                 for k in range(K):
                     F[k] = rule.immediate(examples, row, k, np.nan, now, time, parameters)
                     F[k] += rule.step(examples, row, k, feedback, now, time, parameters)

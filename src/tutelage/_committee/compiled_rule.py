@@ -200,11 +200,9 @@ def _bind_observe(problem: Problem, jit: Callable[..., Any]) -> Any:
     noise = teacher.units + student.units  # the column after the fields
     teacher_votes = jit(_bind_votes(teacher, 0, is_student=False), "teacher")
     student_votes = jit(_bind_votes(student, teacher.units, is_student=True), "student")
-    hard_student, hard_teacher, sign_teacher = (
-        student.is_hard,
-        teacher.is_hard,
-        teacher.is_sign_unit,
-    )
+    hard_student = student.is_hard
+    hard_teacher = teacher.is_hard
+    sign_teacher = teacher.is_sign_unit
 
     def observe(examples: Examples, row: int, readout: Floats) -> None:
         fields = examples.fields

@@ -57,10 +57,8 @@ def products(g: Activation, h: Activation, M: int, geometry: Geometry) -> Floats
     sides = (g, slice(M)), (h, slice(M, None))
     for (one, rows), (other, columns) in combinations_with_replacement(sides, 2):
         if not (one.has_closed_form and other.has_closed_form):
-            sizes, angles = (
-                (norms[:, rows], norms[:, columns]),
-                (cosines[:, rows, columns], sines[:, rows, columns]),
-            )
+            sizes = (norms[:, rows], norms[:, columns])
+            angles = (cosines[:, rows, columns], sines[:, rows, columns])
             block = mean_products(one.piecewise, other.piecewise, *sizes, *angles)
             out[:, rows, columns], out[:, columns, rows] = block, block.mT
     return out

@@ -90,11 +90,9 @@ def read_sweep(
         key.lower() if key.lower() in ("job", "grid", "plot") else key: x
         for key, x in table.items()
     }
-    job, plot, grid = (
-        _job(table.pop("job", "solve"), folder),
-        table.pop("plot", None),
-        table.pop("grid", {}),
-    )
+    job = _job(table.pop("job", "solve"), folder)
+    plot = table.pop("plot", None)
+    grid = table.pop("grid", {})
     # Parameters of the problem may also stand directly under [sweep].
     own = {key: table.pop(key) for key in list(table) if "." in key or isinstance(table[key], dict)}
     if not isinstance(grid, dict) or not (grid or own):

@@ -134,11 +134,9 @@ def place_points(
     `values` (point, function) receives the linear functions with those starts and slopes.
     """
     count, pieces, lines = 0, len(cuts) + 1, len(weights)
-    ends, along, masses = (
-        np.empty((pieces + 1, _BATCH)),
-        np.empty((pieces, _BATCH)),
-        np.empty((pieces, _BATCH)),
-    )
+    ends = np.empty((pieces + 1, _BATCH))
+    along = np.empty((pieces, _BATCH))
+    masses = np.empty((pieces, _BATCH))
     for copy in range(starts.shape[1] // lines):
         for first in range(0, lines, _BATCH):
             size, column = min(_BATCH, lines - first), copy * lines + first

@@ -105,10 +105,8 @@ def survey(table: Any) -> Survey:
     least = np.abs(values[np.abs(_WITNESSES) < 3]).max() + 1e-300
 
     def fit(left: float, right: float) -> Chebyshev | None:
-        nodes, inside = (
-            left + (right - left) * _NODES,
-            slice(*_WITNESSES.searchsorted([left, right])),
-        )
+        nodes = left + (right - left) * _NODES
+        inside = slice(*_WITNESSES.searchsorted([left, right]))
         heights = sample(nodes)[0]
         if not np.isfinite(heights).all():
             return None

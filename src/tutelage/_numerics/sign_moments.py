@@ -129,12 +129,10 @@ def _integrate(
     gain, gain_slope = np.empty((n, m)), np.empty((n, m))
     free, cursor = np.empty(n, np.int64), 0
     for visit in range(len(visits)):
-        size, p, used, place = (
-            visits[visit, 0],
-            visits[visit, 1],
-            visits[visit, 2],
-            visits[visit, 3],
-        )
+        size = visits[visit, 0]
+        p = visits[visit, 1]
+        used = visits[visit, 2]
+        place = visits[visit, 3]
         count = 0
         for i in range(n):
             free[count] = i

@@ -64,10 +64,8 @@ def save_figure(figure: Figure, stem: str | os.PathLike[str], dpi: float = 300) 
     """Write `stem.png` and `stem.pdf`, each whole or not at all, and return their paths."""
     stem = Path(stem).expanduser()
     name = stem.stem if stem.suffix.lower() in (".png", ".pdf") else stem.name
-    paths, engine = (
-        [stem.with_name(f"{name}.{kind}") for kind in ("png", "pdf")],
-        figure.get_layout_engine(),
-    )
+    paths = [stem.with_name(f"{name}.{kind}") for kind in ("png", "pdf")]
+    engine = figure.get_layout_engine()
     stem.parent.mkdir(parents=True, exist_ok=True)
     try:
         for path in paths:

@@ -143,10 +143,8 @@ def _draw_lines(ax: Axes, values: xr.DataArray, status: xr.DataArray, label: str
         if along == "time"
         else _axis(values, along, ax.set_xscale, ax.set_xticks)[0]
     )
-    rows, earlier = (
-        list(zip(values, statuses, strict=True)) if values.ndim > 1 else [(values, statuses)],
-        sum(bool(line.get_gid()) for line in ax.lines),
-    )
+    rows = list(zip(values, statuses, strict=True)) if values.ndim > 1 else [(values, statuses)]
+    earlier = sum(bool(line.get_gid()) for line in ax.lines)
     for number, (row, own) in enumerate(rows):
         name, words = str(values.dims[0]), [literal(label or "")]
         if values.ndim > 1:
@@ -207,10 +205,8 @@ def draw_grid(
         values = values.mean("run", skipna=False)
     single = [name for name in values.dims if values.sizes[name] == 1]
     if len(single) < values.ndim:
-        values, status = (
-            values.squeeze(single),
-            status.squeeze([name for name in single if name in status.dims]),
-        )
+        values = values.squeeze(single)
+        status = status.squeeze([name for name in single if name in status.dims])
     names = [str(name) for name in values.dims if name != "time"]
     if len(names) == 2 and "time" in values.dims:
         values, text = values.isel(time=-1), f"{text} at time {float(values.time[-1]):g}"

@@ -23,7 +23,7 @@ def high_temperature_metric(problem: SequenceProblem) -> Floats:
     """The metric to first order in both networks' βw (section 4.2.1).
 
     Two spins d apart then have the correlation βw_d of whichever generator made the later one. So
-    G_ij = β² (n δ_ij + m βw_d + (n − m) β̃w̃_d), with d = |i − j| and m = max(0, n − min(i, j)).
+    G_ij = β² (n δ_ij + m βw_d + (n − m) β̃w̃_d), with d = abs(i − j) and m = max(0, n − min(i, j)).
     """
     _require_plain(problem, "high-temperature metric")
     student, teacher = problem.student, problem.teacher

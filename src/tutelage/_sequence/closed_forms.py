@@ -88,7 +88,7 @@ def natural_path(times: ArrayLike, x: ArrayLike, teacher: ArrayLike, rate: float
 
 
 def natural_excess(times: ArrayLike, x: ArrayLike, teacher: ArrayLike, rate: float = 1.0) -> Floats:
-    """E − E∞ late in natural descent from x: Σ_± P± |X±| exp(−α |X±| (t − t₀±)) (1.12 and 2.7)."""
+    """E − E∞ late in natural descent from x: `Σ P± |X±| exp(−α |X±| (t − t₀±))` (1.12, 2.7)."""
     x, X = _coordinates(x=x, teacher=teacher)
     exponents = np.multiply.outer(times, rate * np.abs(X)) + 2 * np.sign(X) * np.arctanh(x)
     return np.exp(-exponents) @ (input_distribution(X) * np.abs(X))

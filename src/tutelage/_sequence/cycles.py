@@ -54,10 +54,8 @@ def sampled_cycles(follow: Callable[[Bits, int], Bits], starts: Bits) -> xr.Data
                     f"A start found no cycle in {_LONGEST_SEARCH} bits; lower the order."
                 )
             text = follow(window, length).tobytes()
-            earlier, window = (
-                text.rfind(text[-order:], 0, -1),
-                np.frombuffer(text, np.int8)[: -order - 1 : -1],
-            )
+            earlier = text.rfind(text[-order:], 0, -1)
+            window = np.frombuffer(text, np.int8)[: -order - 1 : -1]
         period = length - order - earlier
         found[period, min(text[i : i + order] for i in range(earlier, earlier + period))] += 1
     first_windows = np.array([np.frombuffer(text, np.int8)[::-1] for _, text in found])

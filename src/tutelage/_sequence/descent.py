@@ -95,10 +95,8 @@ class Descent:
         in their rounding.
         """
         chain, count = self.targets.chain, self.problem.student.order
-        spins, offset = (
-            chain.spins(np.arange(chain.size), count),
-            self.beta * self.problem.student.bias,
-        )
+        spins = chain.spins(np.arange(chain.size), count)
+        offset = self.beta * self.problem.student.bias
         y, inverse, coordinates, origin = self.problem.start, np.eye(count), spins, 0.0
 
         def at(y: Floats) -> Point:

@@ -67,10 +67,8 @@ def _tables(weights: tuple[float, ...], bias: float, beta: float) -> tuple[Any, 
     # Eight bits are made at a time. `far[j, nibble]` is what the j-th newest four spins add to each
     # of their fields. `near[node]` is what the block's own bits add, with a leading 1 before them.
     groups = -(-len(w) // 4)
-    padded, signs = (
-        np.zeros(4 * groups + 8),
-        2.0 * (np.arange(256)[:, None] >> np.arange(8) & 1) - 1,
-    )
+    padded = np.zeros(4 * groups + 8)
+    signs = 2.0 * (np.arange(256)[:, None] >> np.arange(8) & 1) - 1
     padded[: len(w)] = beta * w
     lags = 4 * np.arange(groups)[:, None, None] + np.arange(4)[:, None] + np.arange(8)
     far = aligned_zeros(groups, 16, 8)
@@ -99,11 +97,9 @@ def _generate_by_state(levels: Words, h: Floats, history: Bytes, state: Words, o
     stream, mask, z = resume(state), _u(len(levels) - 1), _u(0)
     for i in range(4):
         z = z << _u(4) | history[i]
-    now, soon, later = (
-        levels[z >> _u(3) & mask],
-        levels[z >> _u(2) & mask],
-        levels[z >> _u(1) & mask],
-    )
+    now = levels[z >> _u(3) & mask]
+    soon = levels[z >> _u(2) & mask]
+    later = levels[z >> _u(1) & mask]
     for block in range(len(out) // 8):
         randoms, stream = word(stream)
         for i in range(8):

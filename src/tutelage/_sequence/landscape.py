@@ -97,10 +97,8 @@ class Point:
         return windows.fields(self.coefficients)
 
     def _sweep(self, values: tuple[Floats, Floats], name: str) -> tuple[float, Floats]:
-        means, gain = (
-            self.room("means", len(self.targets.means) + 1, self.chain.size),
-            self._array(name),
-        )
+        means = self.room("means", len(self.targets.means) + 1, self.chain.size)
+        gain = self._array(name)
         means[0, ::2], means[0, 1::2] = 1, -self.chain.moves[1]
         room = self._array("one"), self._array("other")
         moves = self.p, self.q

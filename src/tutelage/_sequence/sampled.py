@@ -131,10 +131,8 @@ class SampledPoint:
     ) -> float:
         """The mean loss with the weights scaled. Adds up any gradient and metric, oldest first."""
         order, steps, state, total = self.order, len(self.horizon), stretch.state.copy(), 0.0
-        work, block = (
-            (np.zeros(order + steps), np.zeros((NOTES, steps))),
-            max(1, _BLOCK_WORK // (order * steps)),
-        )
+        work = (np.zeros(order + steps), np.zeros((NOTES, steps)))
+        block = max(1, _BLOCK_WORK // (order * steps))
         weights, bias, is_log = scale * self.weights, scale * self.bias, self.problem.loss == "log"
         for first in range(0, self.count, block):
             count = min(block, self.count - first)

@@ -101,10 +101,8 @@ class _Records:
         count, overlap = max(1, _CHUNK_WORK // work), N + steps - 1
         skipped, bits = 0, np.empty(0, np.int8)
         for more in problem.teacher.stream(burn_in + overlap + int(self.marks[-1]), generator):
-            bits, skipped = (
-                np.concatenate([bits, more[max(0, burn_in - skipped) :]]),
-                skipped + len(more),
-            )
+            bits = np.concatenate([bits, more[max(0, burn_in - skipped) :]])
+            skipped = skipped + len(more)
             while len(bits) > overlap:
                 yield bits[: overlap + count].astype(float)
                 bits = bits[min(count, len(bits) - overlap) :]
@@ -114,10 +112,8 @@ class _Records:
         """Simulate some runs on this thread, and yield the bits learnt after each chunk."""
         problem, marks, room = self.problem, self.marks, Workspace()
         for run in runs:
-            generator, learner = (
-                run_generator(self.options.rng, run),
-                Learner.starting(problem, self.settings),
-            )
+            generator = run_generator(self.options.rng, run)
+            learner = Learner.starting(problem, self.settings)
             task, state = (self.settings, problem.horizon_weights), state_of(generator.spawn(1)[0])
             for spins in self._pieces(generator):
                 done, recorded = learner.cursor

@@ -35,10 +35,8 @@ def _branched(masses: Floats, chances: Floats) -> Floats:
 
 def _moved(masses: Floats, chances: Floats) -> Floats:
     """The masses one step later, over whole windows."""
-    chain, out = (
-        windows.Windows(len(masses).bit_length() - 1, is_halved=False),
-        np.empty_like(masses),
-    )
+    chain = windows.Windows(len(masses).bit_length() - 1, is_halved=False)
+    out = np.empty_like(masses)
     windows.push(chances[0], chances[1], masses, *chain.moves, out)
     return out
 
@@ -125,10 +123,8 @@ def statistics(generator: BitGenerator, lags: int, longest: int) -> Statistics:
         for column in np.transpose([(own.share, own.autocorrelation[0]) for own in parts]):
             _require_agreement(column)
         return Statistics._make(np.mean(own, axis=0) for own in zip(*parts, strict=True))
-    shares, chances = (
-        generator.stationary()[::-1],
-        _chances(np.append(generator.bias, generator.weights)),
-    )
+    shares = generator.stationary()[::-1]
+    chances = _chances(np.append(generator.bias, generator.weights))
     newest = np.resize([1.0, -1.0], len(shares))
     deviations = newest - shares @ newest
 

@@ -24,11 +24,9 @@ def _pair_sums(early: Bits, late: Bits) -> tuple[np.int64, np.int64, np.int64]:
     for t in range(len(late)):
         product = np.int8(early[t] * late[t])
         known = np.int8(product & 1)
-        pairs, products, spins = (
-            pairs + known,
-            products + product,
-            spins + np.int8(known * (early[t] + late[t])),
-        )
+        pairs = pairs + known
+        products = products + product
+        spins = spins + np.int8(known * (early[t] + late[t]))
     return pairs, products, spins
 
 

@@ -100,10 +100,8 @@ class Folder:
                 continue
             tables = []
             for variables, labels in layouts:
-                cells, own = (
-                    next(arrays),
-                    {name: (tuple(dims), next(arrays)) for name, dims in variables.items()},
-                )
+                cells = next(arrays)
+                own = {name: (tuple(dims), next(arrays)) for name, dims in variables.items()}
                 tables.append((cells, Table(own, {name: next(arrays) for name in labels})))
             yield Block(
                 range(first, stop), tables, {cell: tuple(trouble) for cell, trouble in troubles}

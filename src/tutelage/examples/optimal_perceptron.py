@@ -31,10 +31,8 @@ def main(until=1e4, size=1000, runs=16):
     figure, (left, right) = tl.panels(1, 2)
     for rule in (tl.rules.Hebb(), tl.rules.AdaTron(), optimal()):
         own = problem.replace({"rule": rule})
-        theory, simulated = (
-            tl.solve(own, until),
-            tl.simulate(own, until, size=size, runs=runs, rng=0),
-        )
+        theory = tl.solve(own, until)
+        simulated = tl.simulate(own, until, size=size, runs=runs, rng=0)
         tl.plot(theory, simulated, ax=left)
 
     table = tl.compare(theory, simulated).sel(time=slice(1, None))

@@ -72,14 +72,10 @@ class _Records:
 
     def __init__(self, problem: Problem, options: Simulation) -> None:
         self.problem, self.options, start = problem, options, problem.start
-        self.times, self.T = (
-            start.recorded_times(options),
-            start.teacher_overlaps(problem.teacher),
-        )
-        self.numbers, self.draw = (
-            start.run_numbers(options.runs),
-            start.drawer(problem, options.size),
-        )
+        self.times = start.recorded_times(options)
+        self.T = start.teacher_overlaps(problem.teacher)
+        self.numbers = start.run_numbers(options.runs)
+        self.draw = start.drawer(problem, options.size)
         self.first_times, self.first_examples = start.clocks(options.runs, options.size)
         K, M, runs = problem.student.units, problem.teacher.units, options.runs
         shapes = {"Q": (K, K), "R": (K, M), "output_weights": (K,)}

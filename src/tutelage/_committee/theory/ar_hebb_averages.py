@@ -128,20 +128,16 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
 
     def moments(state: State) -> Moments:
         weights = teacher.stacked(state)
-        c, norms = (
-            np.concatenate([problem.teacher.readout, -state.v]) / 2,
-            np.linalg.norm(weights, axis=1),
-        )
+        c = np.concatenate([problem.teacher.readout, -state.v]) / 2
+        norms = np.linalg.norm(weights, axis=1)
         widths = np.hypot(1, norms)
         scaled = weights / widths[:, None]
         means = sign_moments(scaled @ scaled.T, work, widths**-2)
         plain, pairs = np.zeros(5), np.zeros((5, K, K))
         for i, (factors, ways, alone, with_pair) in expansions.items():
             coefficients = ways * c[factors].prod(axis=1)
-            plain[i], pairs[i].flat = (
-                means[alone] @ coefficients,
-                means[with_pair] @ coefficients,
-            )
+            plain[i] = means[alone] @ coefficients
+            pairs[i].flat = means[with_pair] @ coefficients
 
         # Stein's lemma. The slope g′(z_j) is a Gaussian factor, which shrinks direction j.
         units = weights / np.where(norms, norms, np.inf)[:, None]

@@ -58,10 +58,8 @@ class Solution(Theory, Timed):
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
-        runs, times = (
-            self.runs if problem.start.has_runs else 1,
-            problem.start.recorded_times(self),
-        )
+        runs = self.runs if problem.start.has_runs else 1
+        times = problem.start.recorded_times(self)
         require_room(problem, runs, len(times), copies=12)
 
 

@@ -125,10 +125,8 @@ class Face(Region):
         return np.where((np.abs(points) < largest).all(axis=1, keepdims=True), points, np.nan)
 
     def escapes(self, points: Floats, cells: Integers) -> tuple[Floats, Floats]:
-        table, rates = (
-            self.flow.pulls(self.states(points), cells),
-            np.empty((len(points), len(self.exits))),
-        )
+        table = self.flow.pulls(self.states(points), cells)
+        rates = np.empty((len(points), len(self.exits)))
         margins = self.signs * (points @ self.fields.T + self.flow.offset)
         for number, (_, nearest) in enumerate(self.exits):
             rarities = np.exp(-2 * margins[:, nearest])

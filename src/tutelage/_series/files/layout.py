@@ -165,10 +165,8 @@ def layout_of(text: str, options: Reading) -> Layout:
     kinds = [_kind(column) for column in zip(*filled[len(filled) // 3 :], strict=True)]
     first = _first_row(rows, kinds, text, options)
 
-    above, data = (
-        [row for row in cells[:first] if any(row)],
-        [x for x in cells[first:] if len(x) == usual],
-    )
+    above = [row for row in cells[:first] if any(row)]
+    data = [x for x in cells[first:] if len(x) == usual]
     if above and data:
         above = [_aligned(row, data, head[first].startswith('"'), separator) for row in above]
     names = [[row[i] for row in above if row[i:] and row[i]] for i in range(widest)]

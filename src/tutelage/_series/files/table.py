@@ -77,11 +77,9 @@ def read_table(text: str, options: Reading) -> Table:
     text = re.sub(r'(?m)^""$', "NA", text) if '""' in text else text  # an empty cell, all alone
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):  # cells lost
         frame = _frame(layout := layout_of(text, options))
-    lines, counts, columns = (
-        layout.first + np.arange(len(frame)),
-        np.zeros(len(frame), np.int16),
-        [],
-    )
+    lines = layout.first + np.arange(len(frame))
+    counts = np.zeros(len(frame), np.int16)
+    columns = []
     for place, (_, values) in enumerate(frame.items()):
         stripped = values.cat.categories.astype(str).str.strip().append(pd.Index([""]))
         places, cells = pd.factorize(stripped)

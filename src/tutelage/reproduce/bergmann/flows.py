@@ -96,10 +96,8 @@ def critical_rate(quick: bool = False) -> Finding:
     above_star, above_critical = (
         tl.sweep(tl.fate, _problem(1.01 * rate), starts).learns.mean() for rate in (star, critical)
     )
-    source, text = (
-        "Bergmann, conclusion",
-        "learning always converges: the share of 91 starts, at L = 10.",
-    )
+    source = "Bergmann, conclusion"
+    text = "learning always converges: the share of 91 starts, at L = 10."
     claims = [
         Claim.near(source, f"Above the bifurcation {text}", 1, above_star, 0),
         Claim.near(

@@ -102,10 +102,8 @@ def escape_times(quick: bool = False) -> Finding:
     )
     tl.style_axes(right, xscale="log", xlabel="size $N$", ylabel=r"escape time $\alpha$")
 
-    text, doubt = (
-        "The escape time grows like ln N/(2r): its slope in ln N.",
-        covariance[0, 0] ** 0.5,
-    )
+    text = "The escape time grows like ln N/(2r): its slope in ln N."
+    doubt = covariance[0, 0] ** 0.5
     holds, remark = abs(slope - 1 / (2 * rate)) < 4 * doubt, f"Its standard error is {doubt:.2g}."
     claim = Claim("The theory's eigenvalue", text, 1 / (2 * rate), slope, holds, remark)
     return Finding(figure, {"theory": theory, "escapes": escapes}, [claim])

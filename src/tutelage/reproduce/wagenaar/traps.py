@@ -35,10 +35,8 @@ def figure_3_7(quick: bool = False) -> Finding:
     tl.style_axes(right, yscale="log", ylim=(1e-9, 1), xlabel="time $t$", ylabel=r"$E - E_\infty$")
 
     rests, source = tl.plateaus(above), "Wagenaar, figure 3.7"
-    duration, quality = (
-        (rests.end - rests.start).sum(),
-        tl.fit_decay(above, law="exponential").quality,
-    )
+    duration = (rests.end - rests.start).sum()
+    quality = tl.fit_decay(above, law="exponential").quality
     claims = [
         Claim(
             source, "The error rests on a plateau: for how long.", "long", duration, duration > 50

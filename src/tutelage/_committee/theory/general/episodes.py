@@ -98,12 +98,10 @@ class Episodes:
     """The cases for one set of lines."""
 
     def __init__(self, problem: Problem, sampler: Sampler, lines: Lines, scrambling: int) -> None:
-        self.problem, self.sampler, self.lines, self.scrambling = (
-            problem,
-            sampler,
-            lines,
-            scrambling,
-        )
+        self.problem = problem
+        self.sampler = sampler
+        self.lines = lines
+        self.scrambling = scrambling
         self.parts, self.length = problem.rule.parts(), problem.rule.episode_length
         self.by_position = may_read(self.parts, "position")
         self.is_discrete = _has_few_outcomes(problem)
@@ -125,10 +123,8 @@ class Episodes:
             return Cases(0 * sample.points.lines, np.array([0, count]), *listed)
         if self.is_discrete and (listed_cases := self._listed(sample)):
             return listed_cases
-        own, positions = (
-            (sample.examples.outputs, sample.examples.labels),
-            positions[sample.points.lines],
-        )
+        own = (sample.examples.outputs, sample.examples.labels)
+        positions = positions[sample.points.lines]
         others = self._sampled_others(weights, output_weights)
         return Cases.one_each(
             self.sampler.batches.judge(own, others, sample.points.lines, positions), positions
