@@ -4,9 +4,9 @@ from . import rules as rules
 from ._analysis.bifurcations import bifurcations as bifurcations
 from ._analysis.compare import compare as compare
 from ._analysis.decay import fit_decay as fit_decay
+from ._analysis.escapes import escape_times as escape_times
 from ._analysis.fate import fate as fate
 from ._analysis.fixed_points import fixed_points as fixed_points
-from ._analysis.plateaus import escape_times as escape_times
 from ._analysis.plateaus import plateaus as plateaus
 from ._analysis.portrait import basins as basins
 from ._analysis.portrait import portrait as portrait

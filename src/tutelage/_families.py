@@ -9,6 +9,7 @@ import xarray as xr
 from tutelage._committee import captions as committee_captions
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation import run as committee_simulation
+from tutelage._committee.simulation.options import Simulation
 from tutelage._committee.theory import solve as committee_theory
 from tutelage._core.errors import InputError
 from tutelage._sequence import captions as sequence_captions
@@ -34,7 +35,7 @@ COMMITTEE = Family(
     Problem,
     {
         "solve": (committee_theory.Solution, committee_theory.solve),
-        "simulate": (committee_simulation.Simulation, committee_simulation.simulate),
+        "simulate": (Simulation, committee_simulation.simulate),
     },
     committee_captions,
 )

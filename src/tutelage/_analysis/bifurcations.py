@@ -11,9 +11,9 @@ import xarray as xr
 from tutelage._analysis.branches import Branch, Node, Range
 from tutelage._analysis.fixed_points import Points, Search, find, sameness, stabilities
 from tutelage._analysis.subject import Subject, flow_of, number_of
-from tutelage._analysis.threshold import Interval
 from tutelage._core.description import description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import Interval
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
@@ -21,7 +21,7 @@ from tutelage._numerics.arrays import Floats
 
 
 @description
-class Continuation(Search):
+class _Span(Search):
     """The arguments of `bifurcations`."""
 
     parameter: str = ""
@@ -171,7 +171,7 @@ def bifurcations(
         does not. Over `branch` and `step`: `branch_value`, `branch_error`, `branch_stable` and
         `branch_state`, which `plot` draws.
     """
-    options, flow = Continuation(effort, parameter, between), flow_of(problem)
+    options, flow = _Span(effort, parameter, between), flow_of(problem)
     if isinstance(number_of(problem, parameter), int):
         raise InputError(f"{parameter} is a whole number, so use tl.sweep(tl.fixed_points, ...).")
     flows = Range(problem, parameter, *options.between)

@@ -66,9 +66,9 @@ class Branch:
         """The node at a fixed point. Its tangent continues a move, or else raises the place."""
         region, nudge = self.region(place), 1e-7 if self.is_exact else 1e-3
         frame, values = region.frame(point[None]), self._residual(point, place)
-        slopes = newton.differences(region.residual, point[None], CELL, frame, values[None], nudge)[
-            0
-        ]
+        (slopes,) = newton.differences(
+            region.residual, point[None], CELL, frame, values[None], nudge
+        )
         inward = math.copysign(nudge, 0.5 - place)
         along = (self._residual(point, place + inward / _SPAN) - values) / inward
         slopes = np.column_stack([slopes, along])
@@ -111,9 +111,8 @@ class Branch:
                 slopes = slopes + np.outer(values - earlier - slopes @ change, change) / (
                     change @ change
                 )
-            change = np.linalg.lstsq(np.vstack([slopes, plane]), np.append(-values, 0), rcond=1e-7)[
-                0
-            ]
+            system = np.vstack([slopes, plane]), np.append(-values, 0)
+            change = np.linalg.lstsq(*system, rcond=1e-7)[0]
             moves, earlier = moves + change, values
             if np.linalg.norm(moves - length * node.tangent) > 0.3 * abs(length) + 1e3 * tolerance:
                 return None
@@ -174,6 +173,5 @@ def _between(one: Node, other: Node) -> Floats:
 
 def _moves(frame: Floats, shift: Floats) -> Floats:
     scales = np.abs(frame).max(axis=1) + 1e-300
-    return np.linalg.lstsq(frame / scales[:, None], np.where(frame.any(axis=1), shift, 0) / scales)[
-        0
-    ]
+    possible = np.where(frame.any(axis=1), shift, 0)
+    return np.linalg.lstsq(frame / scales[:, None], possible / scales)[0]

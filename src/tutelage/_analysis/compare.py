@@ -5,19 +5,9 @@ import json
 import numpy as np
 import xarray as xr
 
+from tutelage._analysis.curves import variable_of
 from tutelage._core.errors import InputError
-from tutelage._core.names import suggest
 from tutelage._core.result import FORMAT_VERSION, provenance
-
-
-def variable_of(result: xr.Dataset, name: str) -> xr.DataArray:
-    """One of a result's variables over time."""
-    known = [str(key) for key, values in result.data_vars.items() if "time" in values.dims]
-    if not known:
-        raise InputError("This result has no time dimension; pass a result of solve or simulate.")
-    if name not in known:
-        raise InputError(f"variable = {name!r} is not in this result; {suggest(name, known)}")
-    return result[name]
 
 
 def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr.Dataset:

@@ -10,7 +10,8 @@ from pydantic import Field
 from tutelage._analysis import newton
 from tutelage._analysis.ends import ends
 from tutelage._analysis.subject import Subject, flow_of
-from tutelage._core.description import Count, Description, description
+from tutelage._core.description import Description, description
+from tutelage._core.fields import Count
 from tutelage._core.flow import Flow, Region, Variables
 from tutelage._core.result import attributes
 from tutelage._core.table import Table, blank

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice, pairwise
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import AfterValidator
 
 from tutelage._analysis.ends import ends
 from tutelage._analysis.fate import Goal, learns
 from tutelage._analysis.subject import Subject, flow_of, number_of
-from tutelage._core.description import Real, description
+from tutelage._core.description import description
 from tutelage._core.errors import InputError, RuleError, Undecided
+from tutelage._core.fields import Interval
 from tutelage._core.flow import Flow
 from tutelage._core.result import attributes
 from tutelage._core.workers import progress_bar
@@ -22,15 +22,6 @@ from tutelage._numerics.arrays import Floats
 
 # Factors on the problem's own value, between which the fate is looked at.
 _LADDER = (1.5, 3, 10, 30, 1e2, 1e3, 1e4, 1e6, 1e8)
-
-
-def _distinct(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] == ends[1]:
-        raise ValueError("should have two different ends")
-    return min(ends), max(ends)
-
-
-Interval = Annotated[tuple[Real, Real], AfterValidator(_distinct)]
 
 
 @description

@@ -13,7 +13,7 @@ from tutelage._committee.compiled_rule import (
     operations,
 )
 from tutelage._committee.problem import Problem
-from tutelage._committee.user_code import COMPILER_ERRORS
+from tutelage._committee.user_compiler import COMPILER_ERRORS
 from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats, Integers, Workspace
 from tutelage._numerics.jit import Namespace, entry

@@ -13,7 +13,7 @@ from tutelage._committee.network import Committee
 from tutelage._committee.problem import Problem
 from tutelage._committee.rule import Rule, Unit, UnitWithOverlaps, parameters_of
 from tutelage._committee.schedule import Schedule
-from tutelage._committee.user_code import compile_with_helpers, explained_compilation
+from tutelage._committee.user_compiler import compile_with_helpers, explained_compilation
 from tutelage._committee.user_rule import UserRule, hash_of
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.intrinsics import aligned_zeros, take, take_matrix

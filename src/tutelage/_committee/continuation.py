@@ -11,8 +11,9 @@ import xarray as xr
 
 from tutelage._committee.network import Committee
 from tutelage._committee.starts import Draw, Matrix, Origin, Size, Start
-from tutelage._core.description import InputErrors, description, numbers
+from tutelage._core.description import InputErrors, description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import numbers
 from tutelage._core.options import Timed
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats

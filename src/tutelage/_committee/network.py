@@ -8,16 +8,8 @@ from pydantic import Field, PlainValidator
 
 from tutelage._committee.activations import ACTIVATIONS, Activation
 from tutelage._committee.user_activation import UserActivation
-from tutelage._core.description import (
-    Count,
-    Description,
-    InputErrors,
-    NonNegative,
-    choose,
-    description,
-    numbers,
-    one_of,
-)
+from tutelage._core.description import Description, InputErrors, description
+from tutelage._core.fields import Count, NonNegative, choose, numbers, one_of
 from tutelage._numerics.arrays import Floats
 
 MOST_UNITS = 1024

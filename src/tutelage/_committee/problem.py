@@ -11,15 +11,9 @@ from tutelage._committee.network import Committee
 from tutelage._committee.rule import Rule
 from tutelage._committee.starts import Origin, Start
 from tutelage._committee.user_code import reads
-from tutelage._core.description import (
-    Description,
-    InputErrors,
-    Positive,
-    description,
-    part,
-    read_json,
-)
+from tutelage._core.description import Description, InputErrors, description, part, read_json
 from tutelage._core.errors import InputError
+from tutelage._core.fields import Positive
 from tutelage._core.flow import Flow
 
 

@@ -10,9 +10,7 @@ from tutelage._committee.activations import Activation, Form
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.gaussian_pairs import mean_products
 from tutelage._numerics.jit import inline, kernel
-from tutelage._numerics.special import angle
-
-_MEAN_SIZE = math.sqrt(2 / math.pi)
+from tutelage._numerics.special import MEAN_SIZE, angle
 
 
 class Geometry(NamedTuple):
@@ -83,7 +81,7 @@ def _unlike_parts(g: Form, h: Form, a: float, b: float, cos: float) -> float:
     gain = 0.0
     for n in range(len(h.widths) if g.linear else 0):
         gain += h.shares[n] * (b / math.hypot(h.widths[n], b) if h.widths[n] else 1.0)
-    return _MEAN_SIZE * a * (g.linear * cos * gain + g.square * h.absolute * a * b * (1 + cos**2))
+    return MEAN_SIZE * a * (g.linear * cos * gain + g.square * h.absolute * a * b * (1 + cos**2))
 
 
 @inline

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
-from tutelage._core.description import Count, Description, InputErrors, choose
+from tutelage._core.description import Description, InputErrors
+from tutelage._core.fields import Count, choose
 
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem

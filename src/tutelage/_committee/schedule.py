@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import WrapValidator
 
 from tutelage._committee.user_function import UserFunction
-from tutelage._core.description import LARGEST, NonNegative
 from tutelage._core.errors import RuleError
+from tutelage._core.fields import LARGEST, NonNegative
 from tutelage._numerics.arrays import Floats
 
 

@@ -10,15 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from tutelage._committee.network import Committee
-from tutelage._core.description import (
-    Count,
-    Description,
-    InputErrors,
-    Positive,
-    choose,
-    description,
-    numbers,
-)
+from tutelage._core.description import Description, InputErrors, description
+from tutelage._core.fields import Count, Positive, choose, numbers
 from tutelage._core.options import Timed
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import correlation, triangular_factor

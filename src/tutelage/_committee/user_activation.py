@@ -6,7 +6,7 @@ from typing import Any, Self, overload
 import numpy as np
 
 from tutelage._committee.activations import Activation
-from tutelage._committee.user_code import compile_with_helpers, explained_compilation
+from tutelage._committee.user_compiler import compile_with_helpers, explained_compilation
 from tutelage._committee.user_function import UserFunction
 from tutelage._core.errors import RuleError
 from tutelage._numerics.jit import digest, glue

@@ -1,35 +1,26 @@
-"""Plain Python functions from users: what they capture, a hash of that, and their compiled form."""
+"""Plain Python functions from users: what they read and capture, and a hash of that."""
 
 import dis
 import inspect
 import itertools
-import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
-from pathlib import PurePath
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import overload
 
 from tutelage._committee.rule import Parts, Unit
 from tutelage._core.errors import RuleError
-from tutelage._numerics.jit import Namespace, digest, glue
+from tutelage._numerics.jit import digest
 
 # Numba brings its own versions of these libraries' functions.
 _LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names} - {"__main__", "test"}
-
-
-@overload(float)
-def _float_of_a_comparison(value):  # type: ignore[no-untyped-def]  # Numba compares signatures.
-    """Rules often say float(s == t), which Numba alone refuses."""
-    return (lambda value: 1.0 if value else 0.0) if value == numba.boolean else None
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -61,7 +52,7 @@ def library_of(value: Any) -> str:
     return getattr(owner, "__module__", None) or ""
 
 
-def _is_users(value: Any, kind: type) -> bool:
+def is_own_code(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and library_of(value).partition(".")[0] not in _LIBRARIES
 
 
@@ -70,7 +61,7 @@ def plain(function: Any) -> Any:
     return function.py_func if isinstance(function, numba.core.dispatcher.Dispatcher) else function
 
 
-def _captured(function: FunctionType) -> dict[str, Any]:
+def captured_by(function: FunctionType) -> dict[str, Any]:
     """The globals and enclosing variables that a function reads, as they are now."""
     code = function.__code__
     scope = function.__globals__
@@ -81,12 +72,12 @@ def _captured(function: FunctionType) -> dict[str, Any]:
     return values
 
 
-def _members(module: ModuleType, reader: FunctionType) -> dict[str, Any]:
+def members_read(module: ModuleType, reader: FunctionType) -> dict[str, Any]:
     return {name: vars(module)[name] for name in _attributes(reader) if name in vars(module)}
 
 
 def reachable(
-    function: FunctionType, is_users: Callable[[Any, type], bool] = _is_users
+    function: FunctionType, is_users: Callable[[Any, type], bool] = is_own_code
 ) -> list[tuple[str, Any]]:
     """A function, its helpers, and every value that they read, each with its name."""
     found: list[tuple[str, Any]] = []
@@ -95,9 +86,9 @@ def reachable(
     def visit(name: str, value: Any, reader: FunctionType) -> None:
         found.append((name, value := plain(value)))
         if is_users(value, FunctionType):
-            reader, inner = value, _captured(value)
+            reader, inner = value, captured_by(value)
         elif is_users(value, ModuleType):
-            inner = _members(value, reader)
+            inner = members_read(value, reader)
         else:
             return
         if (id(value), id(reader)) not in opened:
@@ -112,7 +103,7 @@ def reachable(
 def helpers(function: Callable[..., float]) -> list[FunctionType]:
     """A function, and those of the user's functions that it calls."""
     reached = reachable(plain(function))
-    return list(dict.fromkeys(value for _, value in reached if _is_users(value, FunctionType)))
+    return list(dict.fromkeys(value for _, value in reached if is_own_code(value, FunctionType)))
 
 
 def source_of(*functions: Callable[..., float]) -> str:
@@ -179,7 +170,7 @@ def spelled_out(value: Any) -> str:
     if isinstance(value, CodeType):
         names = value.co_names, value.co_varnames, value.co_freevars
         return f"{value.co_code.hex()}{spelled_out(value.co_consts)}{names}"
-    if _is_users(value, FunctionType):
+    if is_own_code(value, FunctionType):
         return spelled_out((value.__code__, value.__defaults__, value.__kwdefaults__))
     if isinstance(value, np.ndarray):  # whose repr leaves out the middle
         return f"{value.dtype}{value.shape}{digest(value.tobytes())}"
@@ -193,54 +184,3 @@ def spelled_out(value: Any) -> str:
 def fingerprint(function: Callable[..., float]) -> str:
     """A hash of a function's bytecode, its helpers' bytecode and the values that they capture."""
     return digest(spelled_out(tuple(reachable(plain(function)))))
-
-
-def compile_with_helpers(function: Callable[..., float]) -> Any:
-    """A Numba function that behaves as the Python one: bad indices and division by 0 raise."""
-    done: dict[FunctionType, Any] = {}
-
-    def convert(value: Any, reader: FunctionType, depth: int = 0) -> Any:
-        if _is_users(value, ModuleType) and depth < 4:  # packages can refer to each other
-            members = _members(value, reader).items()
-            return Namespace(
-                value.__name__, **{k: convert(v, reader, depth + 1) for k, v in members}
-            )
-        if not _is_users(original := plain(value), FunctionType):
-            return value
-        if original not in done:
-            # A copy with its own scope, so that the user's module keeps its plain functions.
-            scope = {"__name__": original.__module__}
-            cells = {name: CellType() for name in original.__code__.co_freevars}
-            copy = FunctionType(
-                original.__code__, scope, None, original.__defaults__, tuple(cells.values())
-            )
-            done[original] = glue(copy, fingerprint(original), boundscheck=True)
-            for name, captured in _captured(original).items():
-                if name in cells:
-                    cells[name].cell_contents = convert(captured, original)
-                else:
-                    scope[name] = convert(captured, original)
-        return done[original]
-
-    return convert(function, plain(function))
-
-
-COMPILER_ERRORS = numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError
-
-
-@contextmanager
-def explained_compilation(subject: str, advice: str) -> Iterator[None]:
-    """Turn Numba's long report on code that it cannot compile into its cause and place."""
-    try:
-        yield
-    except COMPILER_ERRORS as error:
-        report = re.sub(r"\x1b\[\d*m", "", str(error))
-        lines = [line.strip() for line in report.splitlines()]
-        causes = [line for line in lines if line and not line.startswith("Failed in nopython")]
-        cause = " ".join(causes[:3] if causes[0].endswith(":") else causes[:1])
-        places = re.finditer(r'File "([^"]+)", line (\d+):', report)
-        place = next((own for own in places if "numba" not in PurePath(own[1]).parts), None)
-        if place and re.search(r"_committee.\w+\.py$", place[1]):
-            cause, place = f"a function returns the wrong kind of value. Numba says: {cause}", None
-        where = f" ({place[1]}, line {place[2]})" if place else ""
-        raise RuleError(f"{subject} cannot be compiled{where}: {cause}\n{advice}") from error

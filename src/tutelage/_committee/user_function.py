@@ -8,8 +8,9 @@ from types import FunctionType
 from typing import Any, ClassVar, Self
 
 from tutelage._committee.user_code import fingerprint, plain, refuse_randomness, source_of
-from tutelage._core.description import LARGEST, Description, InputErrors, setting
+from tutelage._core.description import Description, InputErrors, setting
 from tutelage._core.errors import RuleError
+from tutelage._core.fields import LARGEST
 from tutelage._core.names import suggest
 from tutelage._numerics.jit import digest
 

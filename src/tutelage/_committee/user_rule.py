@@ -9,8 +9,9 @@ from typing import Any, ClassVar, overload
 
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, parameters_of
 from tutelage._committee.user_code import fingerprint, plain, reads, refuse_randomness, source_of
-from tutelage._core.description import NonNegative, Real, description
+from tutelage._core.description import description
 from tutelage._core.errors import RuleError
+from tutelage._core.fields import NonNegative, Real
 from tutelage._numerics.jit import digest
 
 Function = Callable[..., float]

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from tutelage._core.description import Description, Finite, InputErrors, description
+from tutelage._core.description import Description, InputErrors, description
+from tutelage._core.fields import Finite
 from tutelage._numerics.arrays import Floats
 
 MOST_TIMES = 10**6

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from tutelage._core.description import Count, description
+from tutelage._core.description import description
 from tutelage._core.errors import DivergenceWarning
+from tutelage._core.fields import Count
 from tutelage._core.options import Seed, Timed
 from tutelage._core.workers import available_cores
 from tutelage._numerics.arrays import Floats

@@ -33,11 +33,6 @@ class Outcome(NamedTuple):
     faults: list[str]
     remarks: list[str]
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether there are no faults."""
-        return not self.faults
-
 
 def run_experiment(
     file: str | os.PathLike[str],

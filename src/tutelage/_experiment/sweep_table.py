@@ -8,15 +8,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from tutelage._core.description import (
-    Count,
-    Description,
-    InputErrors,
-    Real,
-    choose,
-    description,
-    one_of,
-)
+from tutelage._core.description import Description, InputErrors, description
+from tutelage._core.fields import Count, Real, choose, one_of
 from tutelage._core.names import spelling
 from tutelage._experiment.scripts import named_in_script
 from tutelage._rerun import JOBS

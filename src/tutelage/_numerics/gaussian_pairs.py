@@ -102,10 +102,9 @@ def _integrate(
     g: Piecewise, h: Piecewise, a: float, b: float, cos: float, sin: float, far: float, room: Floats
 ) -> float:
     """With x = a (c u + s w) and y = b (c u − s w) for half the angle, over u and then over w."""
-    cuts, u, weights, x, left, right, slopes = (
-        room[0], room[1], room[2], room[3], room[4], room[5], room[6],
-    )  # fmt: skip
-    w, outer_weights, b = room[7], room[8], math.copysign(b, cos)
+    cuts, u, weights, w, outer_weights = room[0], room[1], room[2], room[3], room[4]
+    x, left, right, slopes = room[5], room[6], room[7], room[8]
+    b = math.copysign(b, cos)  # so that the angle is acute
     c = math.sqrt((1 + abs(cos)) / 2)
     s, count, lines = sin / (2 * c), 0, 1
     w[0], outer_weights[0] = 0.0, 1.0

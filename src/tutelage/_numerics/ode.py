@@ -132,11 +132,8 @@ class _Stepper:
                 self.solver = None
             if (elapsed := reached - self.equation.time) > 2 * self.stalled_since:
                 self.stalled_legs, self.stalled_since = 0, elapsed
-            self.time, self.state, goal = (
-                reached,
-                state,
-                min(target, 3 * reached - 2 * self.time) if self.solver else target,
-            )
+            goal = min(target, 3 * reached - 2 * self.time) if self.solver else target
+            self.time, self.state = reached, state
 
 
 def follow(

@@ -18,6 +18,7 @@ _DEGREE = 13
 _TOLERANCE = 1e-10
 _NODES = (1 - np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)) / 2
 _BETWEEN = (_NODES[1:] + _NODES[:-1]) / 2
+_TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(2 * _NODES - 1, _DEGREE))
 # Fixed points that every piece must fit as well, so that a long one cannot leap over a bump.
 _WITNESSES = np.sinh(np.linspace(-1, 1, 4000) * np.arcsinh(30 * REACH)) / 30
 _NUMBERS = types.CPointer(types.float64)
@@ -137,9 +138,6 @@ def survey(table: Any) -> Survey:
     sharpest = knots[widths[:-1].argmin()] + widths[:-1].min() / 2 if len(widths) > 1 else 0.0
     landmarks = np.array(edges or [sharpest])
     return Survey(Piecewise(address, np.array(knots[1:-1]), landmarks), tuple(edges))
-
-
-_TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(2 * _NODES - 1, _DEGREE))
 
 
 def _farthest(

@@ -12,14 +12,14 @@ from tutelage._numerics.jit import inline
 _NODES_PER_UNIT = 16
 _SATURATION = 8.5  # erf(x/√2) rounds to 1 from here on
 _DEGREE = 9
-_PEAK_SLOPE = math.sqrt(2 / math.pi)
+MEAN_SIZE = math.sqrt(2 / math.pi)  # ⟨|z|⟩ for a unit Gaussian z, and the slope of erf(x/√2) at 0
 
 
 def _taylor_table() -> Floats:
     """Taylor coefficients of erf(x/√2) at each node. Its derivatives are Hermite functions."""
     nodes = np.arange(_SATURATION * _NODES_PER_UNIT + 1) / _NODES_PER_UNIT
     values = [math.erf(node / math.sqrt(2)) for node in nodes]
-    slopes = _PEAK_SLOPE * np.exp(-(nodes**2) / 2)
+    slopes = MEAN_SIZE * np.exp(-(nodes**2) / 2)
     factorials = np.cumprod(np.arange(1, _DEGREE + 1))
     higher = slopes[:, None] * hermevander(-nodes, _DEGREE - 1) / factorials
     return np.ascontiguousarray(np.column_stack([values, higher]))
@@ -33,7 +33,7 @@ def erf_and_slope(x: float) -> tuple[float, float]:
     """erf(x/√2) and its derivative, each to an absolute error below 1e-15."""
     size = abs(x)
     if not size < _SATURATION:
-        return math.copysign(1.0, x), _PEAK_SLOPE * math.exp(-x * x / 2)
+        return math.copysign(1.0, x), MEAN_SIZE * math.exp(-x * x / 2)
     node = np.rint(size * _NODES_PER_UNIT)
     a = _TAYLOR[np.uint32(node)]
     h = size - node / _NODES_PER_UNIT

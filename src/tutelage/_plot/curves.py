@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from tutelage._analysis.compare import variable_of
+from tutelage._analysis.curves import variable_of
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import digest

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pydantic import Field
 
-from tutelage._core.description import Count, Description, description
+from tutelage._core.description import Description, description
+from tutelage._core.fields import Count
 from tutelage._core.storage import write_atomically
 from tutelage._plot.style import COLOURS, PANEL_SIZE, finish
 

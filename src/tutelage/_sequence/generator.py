@@ -9,18 +9,9 @@ import numpy as np
 import xarray as xr
 from pydantic import BeforeValidator, Field
 
-from tutelage._core.description import (
-    LARGEST,
-    Count,
-    Description,
-    InputErrors,
-    Positive,
-    Real,
-    Whole,
-    description,
-    numbers,
-)
+from tutelage._core.description import Description, InputErrors, description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import LARGEST, Count, Positive, Real, Whole, numbers
 from tutelage._core.limits import require_memory
 from tutelage._core.options import Seed
 from tutelage._numerics import markov

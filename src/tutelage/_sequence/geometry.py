@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tutelage._core.description import Count, Description, description
+from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import Count
 from tutelage._core.options import Seed
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._sequence.landscape import Point

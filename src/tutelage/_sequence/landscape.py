@@ -25,7 +25,7 @@ _HUGE_FIELD = 1e5
 
 
 @kernel
-def sweep(
+def correlate(
     values: tuple[Floats, Floats],
     moves: tuple[Floats, Floats],
     targets: Floats,
@@ -96,17 +96,19 @@ class Point:
         """βh for each window."""
         return windows.fields(self.coefficients)
 
-    def _sweep(self, values: tuple[Floats, Floats], name: str) -> tuple[float, Floats]:
+    def _correlation(self, values: tuple[Floats, Floats], name: str) -> tuple[float, Floats]:
         means = self.room("means", len(self.targets.means) + 1, self.chain.size)
         gain = self._array(name)
         means[0, ::2], means[0, 1::2] = 1, -self.chain.moves[1]
         room = self._array("one"), self._array("other")
         moves = self.p, self.q
-        return sweep(values, moves, self.targets.means, *self.chain.moves, means, room, gain), gain
+        return correlate(
+            values, moves, self.targets.means, *self.chain.moves, means, room, gain
+        ), gain
 
     @cached_property
-    def _own_sweep(self) -> tuple[float, Floats]:
-        return self._sweep((self.p, self.q), "gain")
+    def _own_correlation(self) -> tuple[float, Floats]:
+        return self._correlation((self.p, self.q), "gain")
 
     @cached_property
     def error(self) -> float:
@@ -116,7 +118,7 @@ class Point:
             return float(
                 up[0] @ np.logaddexp(0, -2 * self.h) + down[0] @ np.logaddexp(0, 2 * self.h)
             )
-        if (error := (1 - self._own_sweep[0]) / 2) > _SMALL_ERROR:
+        if (error := (1 - self._own_correlation[0]) / 2) > _SMALL_ERROR:
             return error
         up, down = self.targets.outcomes()
         own_up, own_down = spin_chances(self.chain, self.p, self.q, len(up))
@@ -131,7 +133,7 @@ class Point:
             return max(0.0, self.error + sum(xlogy(x, x / shares).sum() for x in outcomes))
         # Changing p into the noise-free d for one visit after another, nothing cancels.
         d = (1 + np.sign(self.h)) / 2
-        gain = self._sweep((d, 1 - d), "noise-free gain")[1]
+        gain = self._correlation((d, 1 - d), "noise-free gain")[1]
         return float(np.sign(self.h) * np.minimum(self.p, self.q) @ gain) / 2
 
     @cached_property
@@ -142,7 +144,7 @@ class Point:
             up, down = self.targets.outcomes()[:, 0]
             slopes[:] = 2 * (up * self.q - down * self.p)
         else:
-            np.multiply(self._own_sweep[1], self.p, slopes)
+            np.multiply(self._own_correlation[1], self.p, slopes)
             slopes *= self.q
         windows.first_moments(slopes, moments)
         return -self.beta * moments[self.chain.lags(len(self.weights))]
@@ -197,7 +199,7 @@ class Point:
                     "loss overflows; use smaller weights or steps, or descent = 'ordinary'."
                 )
         else:
-            targets = -self._own_sweep[1] / (4 * visits)
+            targets = -self._own_correlation[1] / (4 * visits)
         normal = self.weights if on_sphere else None
         return natural.fit(self.chain, len(self.weights), self.log_weights, targets, normal)
 

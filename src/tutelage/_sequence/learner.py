@@ -16,7 +16,7 @@ from tutelage._numerics.jit import inline, kernel
 from tutelage._numerics.streams import resume, suspend
 from tutelage._numerics.vectors import dot, normalise
 from tutelage._sequence.problem import SequenceProblem
-from tutelage._sequence.rollout import NOTES, add_gradient, roll_out
+from tutelage._sequence.rollout import FISHER, NOTES, add_gradient, roll_out
 
 LARGEST_WEIGHT = 1e20
 _RIDGE = 0.01  # P inverts the metric for one predicted bit, which is 1 at w = 0.
@@ -145,7 +145,11 @@ def learn(
         if len(P):
             k = t % steps  # One of the path's windows stands for all, which keeps the cost at N².
             # In a sum, a floor keeps a confidently wrong student from taking huge steps.
-            weight = notes[1, k] if settings.forgetting else max(notes[1, k], (1.0 + t) ** -0.5)
+            weight = (
+                notes[FISHER, k]
+                if settings.forgetting
+                else max(notes[FISHER, k], (1.0 + t) ** -0.5)
+            )
             _absorb(P, window[k : k + N], weight, settings.forgetting, t, room)
             gradient, step, push = room[0], room[1], room[2]
             for i in range(N):

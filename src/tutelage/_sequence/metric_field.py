@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from tutelage._core.description import Count, Description, description
+from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import Count
 from tutelage._core.result import attributes
 from tutelage._sequence.geometry import geometry
 from tutelage._sequence.problem import SequenceProblem

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import PlainValidator
 
-from tutelage._core.description import Description, InputErrors, Positive, description, one_of, part
+from tutelage._core.description import Description, InputErrors, description, part
+from tutelage._core.fields import Positive, one_of
 from tutelage._core.flow import Flow
 from tutelage._numerics.arrays import Floats
 from tutelage._sequence.bits import as_text, parse_bits

@@ -11,7 +11,7 @@ from tutelage._numerics.streams import Stream, uniform
 from tutelage._numerics.vectors import dot
 
 _SLIPS = 0.05
-NOTES = 4  # rows that `roll_out` needs
+PULL, FISHER, _MEAN, _PATH_WEIGHT, NOTES = range(5)  # the rows of the notes, and their number
 
 
 @inline
@@ -36,16 +36,16 @@ def roll_out(
     """Let the student run on from the window at the start of `path`, whose rest it overwrites.
 
     `labels` are the teacher's next spins, or their means. Fields up to `tie` count as 0. Returns
-    the loss. `notes[0, k]` becomes the coefficient of window k in the loss's gradient, and
-    `notes[1, k]` its weight in the metric.
+    the loss. `notes[PULL, k]` becomes the coefficient of window k in the loss's gradient, and
+    `notes[FISHER, k]` its weight in the metric.
     """
     order, steps, loss, weight = len(weights), len(horizon), 0.5, 1.0
     for k in range(steps):
         h = bias + dot(weights, path[k : k + order])
         mean, slope = mean_spin(h if abs(h) > tie else 0.0)
-        notes[1, k], notes[2, k], notes[3, k] = weight * slope, mean, weight
+        notes[FISHER, k], notes[_MEAN, k], notes[_PATH_WEIGHT, k] = weight * slope, mean, weight
         if is_log:
-            notes[0, 0] = mean - labels[0]
+            notes[PULL, 0] = mean - labels[0]
             return abs(h) + math.log1p(math.exp(-2 * abs(h))) - labels[0] * h, stream
         if k + 1 < steps:
             # A cold student's gradient comes from its rare slips, so those are drawn more often,
@@ -58,10 +58,10 @@ def roll_out(
     later = 0.0
     for k in range(steps - 1, -1, -1):
         # A field acts on its own step's mean, and through the spin drawn on all the later steps.
-        mean, share = notes[2, k], -horizon[k] * labels[k] / 2
+        mean, share = notes[_MEAN, k], -horizon[k] * labels[k] / 2
         surprise = path[order + k] - mean if k + 1 < steps else 0.0
-        notes[0, k] = share * notes[1, k] + surprise * later
-        later += share * mean * notes[3, k]
+        notes[PULL, k] = share * notes[FISHER, k] + surprise * later
+        later += share * mean * notes[_PATH_WEIGHT, k]
     return loss + later, stream
 
 
@@ -69,6 +69,6 @@ def roll_out(
 def add_gradient(path: Floats, notes: Floats, scale: float, out: Floats) -> None:
     """Add a multiple of the gradient that `roll_out` noted."""
     for k in range(notes.shape[1]):
-        amount, window = scale * notes[0, k], path[k : k + len(out)]
+        amount, window = scale * notes[PULL, k], path[k : k + len(out)]
         for i in range(len(out)):
             out[i] += amount * window[i]

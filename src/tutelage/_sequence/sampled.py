@@ -18,7 +18,7 @@ from tutelage._numerics.jit import kernel
 from tutelage._numerics.streams import resume, run_generator, state_of, suspend
 from tutelage._sequence.generation import burn_in
 from tutelage._sequence.problem import SequenceProblem
-from tutelage._sequence.rollout import NOTES, add_gradient, roll_out
+from tutelage._sequence.rollout import FISHER, NOTES, add_gradient, roll_out
 from tutelage._sequence.windows import TIE
 
 STRETCHES = 32
@@ -90,7 +90,7 @@ def _visit(
         total += loss
         add_gradient(window, notes, 1.0, gradient)
         for k in range(steps if len(rows) else 0):
-            root, row, own = math.sqrt(notes[1, k]), rows[at * steps + k], window[k:]
+            root, row, own = math.sqrt(notes[FISHER, k]), rows[at * steps + k], window[k:]
             for i in range(order):
                 row[i] = root * own[i]
     suspend(stream, state)

@@ -5,8 +5,9 @@ from contextlib import suppress
 import numpy as np
 import xarray as xr
 
-from tutelage._core.description import InputErrors, Positive, description
+from tutelage._core.description import InputErrors, description
 from tutelage._core.errors import FlowError, InputError
+from tutelage._core.fields import Positive
 from tutelage._core.limits import require_memory
 from tutelage._core.options import Timed
 from tutelage._core.result import attributes

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PlainValidator
 
-from tutelage._core.description import Description, Whole, description, one_of
+from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import Whole, one_of
 from tutelage._sequence.generation import Bits
 from tutelage._series.likelihood import Fit, most_likely, with_jeffreys_prior
 from tutelage._series.samples import Samples

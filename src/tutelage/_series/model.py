@@ -12,8 +12,9 @@ from pydantic import Field
 from scipy.special import expit
 
 from tutelage._core import storage
-from tutelage._core.description import Count, Description, Real, description
+from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError, NotFitted, SeriesWarning
+from tutelage._core.fields import Count, Real
 from tutelage._core.names import suggest
 from tutelage._core.result import FORMAT_VERSION
 from tutelage._numerics.arrays import Floats

@@ -14,8 +14,9 @@ from typing import Annotated, Any
 import xarray as xr
 from pydantic import Field
 
-from tutelage._core.description import Count, Description, description
+from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError, SweepWarning
+from tutelage._core.fields import Count
 from tutelage._core.result import attributes
 from tutelage._core.workers import available_cores, progress_bar
 from tutelage._jobs import simulate

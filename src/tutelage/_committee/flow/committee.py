@@ -8,7 +8,7 @@ import numpy as np
 
 from tutelage._committee.error import error_of_weights
 from tutelage._committee.flow import regions
-from tutelage._committee.flow.regions import Key, Overlap
+from tutelage._committee.flow.regions import CommitteeRegion, Key
 from tutelage._committee.flow.scaled import SATURATED, Scaled
 from tutelage._committee.problem import Problem
 from tutelage._committee.starts import Origin
@@ -211,9 +211,9 @@ class CommitteeFlow(Flow):
         parts = sizes, along, along.sum(axis=1), along.sum(axis=2), among, v
         return np.hstack([np.sort(part.reshape(len(states), part[:1].size)) for part in parts])
 
-    def region(self, key: Hashable) -> Overlap:
+    def region(self, key: Hashable) -> CommitteeRegion:
         assert isinstance(key, Key)
-        return Overlap(self.scaled, key, self.finest_angle)
+        return CommitteeRegion(self.scaled, key, self.finest_angle)
 
     @cached_property
     def _finite(self) -> Key:

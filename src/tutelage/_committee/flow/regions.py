@@ -27,7 +27,7 @@ class Key(NamedTuple):
     classes: tuple[int, ...] | None = None
 
 
-class Overlap(Region):
+class CommitteeRegion(Region):
     """A point holds all entries of U, P and v. Infinite units have a mean square norm of 1.
 
     Their common growth is taken out, and its negative becomes the eigenvalue of 1/norm.
@@ -47,7 +47,7 @@ class Overlap(Region):
 
     @cached_property
     def whole(self) -> Region:
-        return Overlap(self.scaled, Key(self.key.infinite), self.finest_angle)
+        return CommitteeRegion(self.scaled, Key(self.key.infinite), self.finest_angle)
 
     def _symmetric(self, entries: Floats) -> Floats:
         return entries if self.mean is None else entries @ self.mean
@@ -179,7 +179,7 @@ def infinite_sets(scaled: Scaled) -> Iterator[tuple[bool, ...]]:
             yield infinite
 
 
-def guesses(region: Overlap, count: int, generator: np.random.Generator) -> Floats:
+def guesses(region: CommitteeRegion, count: int, generator: np.random.Generator) -> Floats:
     """Random students, half of them with each unit near one of the teacher's or its opposite."""
     scaled = region.scaled
     K, M, teacher = scaled.K, scaled.M, scaled.teacher

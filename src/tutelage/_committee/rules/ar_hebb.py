@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
 from tutelage._committee.schedule import Rate, at
 from tutelage._committee.theory.ar_hebb_averages import ar_hebb_method
-from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
-from tutelage._core.description import NonNegative, description, one_of
+from tutelage._committee.theory.perceptron import ClosedForm
+from tutelage._core.description import description
+from tutelage._core.fields import NonNegative, one_of
 from tutelage._numerics.arrays import Floats
+from tutelage._numerics.special import MEAN_SIZE
 
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem

@@ -4,7 +4,8 @@ from dataclasses import KW_ONLY
 
 from tutelage._committee.rule import EpisodeLength, Rule
 from tutelage._committee.schedule import Rate
-from tutelage._core.description import NonNegative, description
+from tutelage._core.description import description
+from tutelage._core.fields import NonNegative
 
 
 @description

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from tutelage._committee.rule import Parts, Unit
 from tutelage._committee.rules.classic import ClassicRule
 from tutelage._committee.schedule import at
-from tutelage._committee.theory.perceptron import MEAN_SIZE, ClosedForm
+from tutelage._committee.theory.perceptron import ClosedForm
 from tutelage._core.description import description
+from tutelage._numerics.special import MEAN_SIZE
 
 
 def _step(unit: Unit, learning_rate: float) -> float:

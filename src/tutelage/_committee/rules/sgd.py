@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from tutelage._committee.rule import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
 from tutelage._committee.schedule import Rate
 from tutelage._committee.theory.sgd_averages import sgd_method
-from tutelage._core.description import NonNegative, description
+from tutelage._core.description import description
+from tutelage._core.fields import NonNegative
 
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem

@@ -1,70 +1,26 @@
 """`simulate` for committees: validate, share the runs among threads, and label the records."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import Field
 
-from tutelage._committee.dataset import OWN_DIMENSIONS, labelled, require_room
+from tutelage._committee.dataset import OWN_DIMENSIONS, labelled
 from tutelage._committee.error import error_of_records, require_errors
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation.lesson import Log
+from tutelage._committee.simulation.options import Simulation
 from tutelage._committee.simulation.passage import fill_until_below
 from tutelage._committee.simulation.runner import ENGINES, Runner
-from tutelage._committee.starts import Size, require_size
-from tutelage._core.description import InputErrors, Positive, description, one_of
-from tutelage._core.limits import require_memory
 from tutelage._core.result import attributes
-from tutelage._core.runs import Simulated, run_status
+from tutelage._core.runs import run_status
 from tutelage._core.workers import progress_bar, run_tasks
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.streams import run_generator
 
-MOST_EXAMPLES = 10**14
-LONGEST_EPISODE = 10**4
-# An episode cannot be interrupted, and this many weight updates take under a second.
-MOST_EPISODE_WORK = 2 * 10**9
 _SMALLEST_Q = 1e-250
 _BRIEF = 10**4  # examples of a run, times K M
-
-
-@description
-class Simulation(Simulated):
-    """The arguments of `simulate`."""
-
-    size: Size = Field(kw_only=True)
-    inputs: Annotated[str, one_of(*ENGINES)] = "gaussian"
-    stop_below: Positive | None = None
-
-    def check(self, problem: Problem) -> None:
-        """Raise unless the problem can be simulated like this."""
-        rule, size, times = problem.rule, self.size, problem.start.recorded_times(self)
-        L, units = rule.episode_length, problem.student.units + problem.teacher.units
-        require_size(problem.student, problem.teacher, size)
-        require_room(problem, self.runs, len(times))
-        require_memory(
-            self.workers * ENGINES[self.inputs].memory(problem, size),
-            f"size = {size} with {self.inputs} inputs",
-            "lower size or threads, or use inputs = 'gaussian', which needs no weights",
-        )
-        if times[-1] * size * (1 if self.stop_below else self.runs) > MOST_EXAMPLES:
-            text = f"= {size} with {self.runs} runs to time {times[-1]:g} takes more than"
-            raise InputErrors(
-                [("size", f"{text} {MOST_EXAMPLES:.0e} examples; lower one of the three")]
-            )
-        if rule.weight_decay >= size:
-            text = f"= {size} is not above weight_decay = {rule.weight_decay:g}"
-            raise InputErrors(
-                [("size", f"{text}, so one example would wipe out the weights; raise it")]
-            )
-        if L > LONGEST_EPISODE:
-            text = f"simulate takes episodes of up to {LONGEST_EPISODE} examples, not {L}"
-            raise InputErrors([("", f"{text}; lower rule.episode_length, or use solve")])
-        if self.inputs == "binary" and size * max(L, 8) * max(units, 4) > MOST_EPISODE_WORK:
-            text = f"= {size} is too large for binary inputs with {units} units and episodes of {L}"
-            raise InputErrors([("size", f"{text}; lower it, or use inputs = 'gaussian'")])
 
 
 class _Records:

@@ -13,8 +13,6 @@ from tutelage._committee.theory.averages import Averages, Method, State
 if TYPE_CHECKING:
     from tutelage._committee.problem import Problem
 
-MEAN_SIZE = math.sqrt(2 / math.pi)  # ⟨|z|⟩ for a unit Gaussian z
-
 
 class ClosedForm(NamedTuple):
     """A rule's averages for a perceptron.

@@ -17,8 +17,9 @@ from tutelage._committee.theory.general.method import general_method
 from tutelage._committee.theory.motion import committee_equation
 from tutelage._committee.theory.perceptron import perceptron_method
 from tutelage._committee.theory.turns import turns_of_schedules
-from tutelage._core.description import Count, Description, InputErrors, description, one_of
+from tutelage._core.description import Description, InputErrors, description
 from tutelage._core.errors import FlowError
+from tutelage._core.fields import Count, one_of
 from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
 from tutelage._core.runs import Runs

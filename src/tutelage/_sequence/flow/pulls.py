@@ -9,7 +9,7 @@ import numpy as np
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled, inline
 from tutelage._sequence import windows
-from tutelage._sequence.landscape import sweep
+from tutelage._sequence.landscape import correlate
 
 # The rows of a problem's table. The targets of each step follow, and then room for the mean spins.
 SHARES, P, Q, GAIN, VISITS, _ONE, _OTHER, _SPARE, _TARGETS = range(9)
@@ -25,10 +25,10 @@ def tables_of(shares: Floats, targets: Floats, parity: float) -> Floats:
 
 
 @inline
-def _sweep(table: Floats, values: tuple[Floats, Floats], twist: int, parity: float) -> float:
+def _correlation(table: Floats, values: tuple[Floats, Floats], twist: int, parity: float) -> float:
     means = _TARGETS + (len(table) - _TARGETS) // 2
     moves, room = (table[P], table[Q]), (table[_ONE], table[_OTHER])
-    return sweep(
+    return correlate(
         values, moves, table[_TARGETS:means], twist, parity, table[means:], room, table[GAIN]
     )
 
@@ -37,7 +37,7 @@ def _sweep(table: Floats, values: tuple[Floats, Floats], twist: int, parity: flo
 def pull(h: Floats, table: Floats, twist: int, parity: float) -> float:
     """Fill in the table's chances, gain and visits for the fields βh, and return the error."""
     windows.chances_of_fields(h, table[P], table[Q])
-    error = (1 - _sweep(table, (table[P], table[Q]), twist, parity)) / 2
+    error = (1 - _correlation(table, (table[P], table[Q]), twist, parity)) / 2
     now, later = table[_ONE], table[_OTHER]
     for u in range(len(h)):
         table[VISITS, u] = now[u] = table[SHARES, u]
@@ -76,7 +76,7 @@ def scores(fields: Floats, tables: Floats, twist: int, parity: float) -> Floats:
             windows.chances_of_fields(h, table[P], table[Q])
             for u in range(size):
                 up[u], down[u] = (1 + np.sign(h[u])) / 2, (1 - np.sign(h[u])) / 2
-            noise_free = (1 - _sweep(table, (up, down), twist, parity)) / 2
+            noise_free = (1 - _correlation(table, (up, down), twist, parity)) / 2
             for u in range(size):
                 excess += np.sign(h[u]) * min(table[P, u], table[Q, u]) * table[GAIN, u] / 2
             result[0, cell, time], result[1, cell, time] = noise_free + excess, excess

@@ -123,9 +123,8 @@ def spins_of(column: Column, options: Reading, where: Callable[[int], str]) -> t
     labels, spins = Labels(), np.empty(len(firsts), np.int8)
     for number, first in enumerate(firsts):
         try:
-            spins[number] = labels.encode(np.array([_label(column.cells[first], options)], object))[
-                0
-            ]
+            label = _label(column.cells[first], options)
+            spins[number] = labels.encode(np.array([label], object))[0]
         except ThirdValue as third:
             raise third_value(third.labels, where(int((places == number).argmax()))) from None
     return spins[places], labels

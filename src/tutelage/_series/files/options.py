@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from tutelage._core.description import Description, Real, description, one_of
+from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError
+from tutelage._core.fields import Real, one_of
 from tutelage._series.labels import meaning
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
