@@ -195,7 +195,7 @@ def test_ties_that_training_would_break_and_drifts_that_jump_are_refused():
         return 0.3 * unit.label
 
     problem = tl.Problem(
-        HARD_SIGN, tl.Committee(2, output="sign"), shrinking(), tl.Overlaps(1, 0.3)
+        tl.Committee(), tl.Committee(2, output="sign"), shrinking(), tl.Overlaps(1, 0.3)
     )
     with pytest.raises(tl.InputError, match="can tie"):
         tl.solve(problem, until=1)

@@ -145,6 +145,25 @@ def test_a_legend_explains_colours_and_markers_once(theory, runs):
     assert len(legend(ax)) == 4
 
 
+def test_a_theory_and_its_runs_keep_labels_and_colours_of_their_own(theory, runs):
+    figure, (ax,) = tl.panels(size=(3, 2))
+    tl.plot(theory, ax=ax, label="Theorie", color="red")
+    tl.plot(runs, ax=ax, label="Simulation", color="red")
+    assert (legend(ax), ax.lines[0].get_color()) == (["Theorie", "Simulation"], "red")
+    tl.style_axes(ax, legend=["", "runs"])
+    assert (legend(ax), figure.get_figwidth()) == (["runs"], 3)
+
+
+def test_escape_times_over_the_size_are_drawn_and_summed_up():
+    same = {"until": 20, "runs": 3, "rng": 0, "workers": 1}
+    sweeps = [tl.sweep(job, PROBLEM, {"size": [50, 99]}, **same) for job in (tl.solve, tl.simulate)]
+    theory, runs = (tl.escape_times(own, 0.3) for own in sweeps)
+    assert legend(tl.plot(theory, runs)) == ["theory", "mean of the runs"]
+    assert legend(tl.plot(*sweeps)) == ["$N$ = 50", "$N$ = 99", "theory", "mean of the runs"]
+    mean = runs.escape_time.sel(size=99).mean().item()
+    assert f"size = 99: 3 of 3 fell below 0.3, at time {mean:.5g} ±" in tl.summary(runs)
+
+
 def test_plot_shows_divergence(runs):
     assert "1 of 40 runs diverged" in legend(tl.plot(with_a_lost_run(runs)))
 

@@ -1,17 +1,26 @@
 """A few lines of text about results."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from tutelage._core.description import setting
 from tutelage._core.result import provenance
 from tutelage._families import family_of_data
 from tutelage._sweep.sweep import troubles_text
 
 Rows = list[tuple[str, str]]
 _MOST_ROWS = 20
+
+
+class _Text(str):
+    """A string that a notebook shows as lines, and not in quotes."""
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
 
 
 def summary(*results: xr.Dataset) -> str:
@@ -37,7 +46,7 @@ def summary(*results: xr.Dataset) -> str:
         elif "error" in result:
             rows += [("Theory", result.method), ("", _last_error(result))]
             rows += [("", result.stopped)] if "stopped" in result.attrs else []
-    return "\n".join(f"{key:<11} {text}" for key, text in rows)
+    return _Text("\n".join(f"{key:<11} {text}" for key, text in rows))
 
 
 def _last_error(result: xr.Dataset) -> str:
@@ -77,7 +86,7 @@ def _run_rows(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
 
 
 def _listed(heading: str, lines: list[str]) -> Rows:
-    more = [f"and {len(lines) - _MOST_ROWS} more"] * (len(lines) > _MOST_ROWS)
+    more = ["and more"] * (len(lines) > _MOST_ROWS)
     lines = lines[:_MOST_ROWS] + more or ["none found"]
     return [("" if number else heading, line) for number, line in enumerate(lines)]
 
@@ -113,7 +122,9 @@ def _bifurcations(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
 
 
 def _threshold(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
-    value = f"{result.value.item():.9g} ± {result.uncertainty.item():.2g}"
+    number, doubt = result.value.item(), result.uncertainty.item()
+    digits = int(np.clip(np.log10(abs(number) / (doubt + 1e-300) + 1) + 3, 3, 9))
+    value = f"{number:.{digits}g} ± {doubt:.2g}"
     side = "above" if result.learns_above else "below"
     return [("Threshold", f"{arguments['parameter']} = {value}; the student learns {side} it")]
 
@@ -138,6 +149,39 @@ def _decay(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
         )
         lines.append(f"{'no law fits' if x['law'] == 'none' else law}, quality {x['quality']:.3f}")
     return _listed("Decay", lines)
+
+
+def _cells(result: xr.Dataset, own: str) -> list[tuple[str, xr.Dataset]]:
+    """The first parts of a result along all dimensions but one, each with its place in words."""
+    names = [str(name) for name in result.dims if name != own]
+    places = islice(np.ndindex(*(result.sizes[name] for name in names)), _MOST_ROWS + 1)
+    cells = [result.isel(dict(zip(names, place, strict=True))) for place in places]
+    return [("".join(f"{setting(n, x[n].item())}: " for n in names), x) for x in cells]
+
+
+def _escapes(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    lines = []
+    for place, cell in _cells(result, "run"):
+        times = np.atleast_1d(cell.escape_time)
+        known = times[~np.isnan(times)]
+        text = f"{place}{len(known)} of {len(times)} fell below {arguments['below']:g}"
+        text += f", at time {known.mean():.5g}" if len(known) else ""
+        lines.append(
+            text + (f" ± {known.std(ddof=1) / len(known) ** 0.5:.2g}" if len(known) > 1 else "")
+        )
+    return _listed("Escapes", lines)
+
+
+def _plateaus(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    lines = [
+        f"{place}level {level:.5g} from time {start:g} to {end:g}"
+        for place, cell in _cells(result, "plateau")
+        for level, start, end in zip(
+            cell.level.values, cell.start.values, cell.end.values, strict=True
+        )
+        if not np.isnan(level)
+    ]
+    return _listed("Plateaus", lines)
 
 
 def _sweep(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
@@ -173,6 +217,8 @@ _ROWS: dict[str, Callable[[xr.Dataset, dict[str, Any]], Rows]] = {
     "threshold": _threshold,
     "fate": _fate,
     "fit_decay": _decay,
+    "escape_times": _escapes,
+    "plateaus": _plateaus,
     "sweep": _sweep,
     "portrait": lambda result, arguments: [],
     "basins": lambda result, arguments: [],

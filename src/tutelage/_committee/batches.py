@@ -6,12 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tutelage._committee.compiled_rule import (
-    Examples,
-    Numbers,
-    explained_rule,
-    operations,
-)
+from tutelage._committee.compiled_networks import Examples, compiled_networks
+from tutelage._committee.compiled_rule import Numbers, compiled_rule, explained_rule
 from tutelage._committee.problem import Problem
 from tutelage._committee.user_compiler import COMPILER_ERRORS
 from tutelage._core.errors import RuleError
@@ -64,8 +60,9 @@ class Batches:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
         (self.parameters, self.Q, self.R), self.room = Numbers.of(problem), Workspace()
-        self.key = (compiled := operations(problem)).__name__
-        self._observe, self._judge, self._tally, self._history = _kernels(compiled)
+        self.key = (compiled := compiled_rule(problem)).__name__
+        self._judge, self._tally, self._history = _kernels(compiled)
+        self._observe = _observer(compiled_networks(problem))
 
     def use_weights(self, weights: Floats) -> None:
         """Let a rule that looks at the overlaps see those of the stacked weights [B; J]/√N."""
@@ -117,11 +114,16 @@ class Batches:
 
 
 @cache
-def _kernels(rule: Namespace) -> list[Any]:
+def _observer(networks: Namespace) -> Any:
     def observe(examples: Examples, readout: Floats) -> None:
         for row in range(len(examples.fields)):
-            rule.observe(examples, row, readout)
+            networks.observe(examples, row, readout)
 
+    return entry(observe, networks.__name__, networks.cacheable)
+
+
+@cache
+def _kernels(rule: Namespace) -> list[Any]:
     def judge(
         outputs: Floats,
         labels: Floats,
@@ -186,5 +188,5 @@ def _kernels(rule: Namespace) -> list[Any]:
                     mixtures[i] += share * step
         return mixtures
 
-    kernels: list[Callable[..., Any]] = [observe, judge, tally, history]
+    kernels: list[Callable[..., Any]] = [judge, tally, history]
     return [entry(kernel, rule.__name__, rule.cacheable) for kernel in kernels]

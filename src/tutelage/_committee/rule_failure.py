@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tutelage._committee.compiled_rule import Examples, Numbers
+from tutelage._committee.compiled_networks import Examples
+from tutelage._committee.compiled_rule import Numbers
 from tutelage._committee.problem import Problem
 from tutelage._committee.rule import Unit, UnitWithOverlaps, parameters_of
 from tutelage._committee.schedule import at

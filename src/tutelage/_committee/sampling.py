@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._committee.batches import Batches
-from tutelage._committee.compiled_rule import Examples
+from tutelage._committee.compiled_networks import Examples
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.jit import kernel

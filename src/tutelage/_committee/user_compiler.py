@@ -14,6 +14,8 @@ from tutelage._committee.user_code import captured_by, fingerprint, is_own_code,
 from tutelage._core.errors import RuleError
 from tutelage._numerics.jit import Namespace, glue
 
+_compiled: dict[str, Any] = {}
+
 
 @overload(float)
 def _float_of_a_comparison(value):  # type: ignore[no-untyped-def]  # Numba compares signatures.
@@ -48,7 +50,9 @@ def compile_with_helpers(function: Callable[..., float]) -> Any:
                     scope[name] = convert(captured, original)
         return done[original]
 
-    return convert(function, plain(function))
+    if (key := fingerprint(function)) not in _compiled:
+        _compiled[key] = convert(function, plain(function))
+    return _compiled[key]
 
 
 COMPILER_ERRORS = numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError
@@ -69,4 +73,4 @@ def explained_compilation(subject: str, advice: str) -> Iterator[None]:
         if place and re.search(r"_committee.\w+\.py$", place[1]):
             cause, place = f"a function returns the wrong kind of value. Numba says: {cause}", None
         where = f" ({place[1]}, line {place[2]})" if place else ""
-        raise RuleError(f"{subject} cannot be compiled{where}: {cause}\n{advice}") from error
+        raise RuleError(f"{subject} cannot be compiled{where}: {cause}\n{advice}") from None

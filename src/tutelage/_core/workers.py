@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
@@ -17,16 +18,19 @@ def available_cores() -> int:
 
 def progress_bar(total: float | None, unit: str, show: bool | None) -> Any:
     """A bar. With `show=None` it appears after a second, in terminals and notebooks only."""
-    from tqdm.auto import tqdm  # Looks for a notebook when imported, so wait until it is needed.
+    with warnings.catch_warnings(action="ignore"):  # A notebook without widgets gets a text bar.
+        from tqdm.auto import tqdm  # Looks for a notebook when imported, so wait until needed.
+
+    is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
     return tqdm(
         total=total,
         unit=f" {unit}",
         unit_scale=bool(total and total > 1e4),
-        disable=None if show is None else not show,
+        disable=not (is_watched if show is None else show),
         delay=1 if show is None else 0,
         leave=bool(show),
-        mininterval=0.1 if show is None or sys.stderr.isatty() else 5,  # A log keeps every frame.
+        mininterval=0.1 if is_watched else 5,  # A log keeps every frame.
     )
 
 

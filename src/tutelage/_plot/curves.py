@@ -21,7 +21,9 @@ _MARKERS_PER_CURVE = 28
 _DASHES = ["-", "-.", ":"]  # for when the colours run out
 
 
-def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str | None) -> None:
+def draw_curves(
+    ax: Axes, results: list[xr.Dataset], variable: str, label: str | None, colour: Any
+) -> None:
     """Draw a variable of theories and simulations against time."""
     records = [provenance(result) for result in results]
     arrays = [variable_of(result, variable) for result in results]
@@ -47,7 +49,7 @@ def draw_curves(ax: Axes, results: list[xr.Dataset], variable: str, label: str |
             key = f"{identity} {entry or repeat}"
             turn, place = divmod(_rank(ax, key), len(COLOURS))
             dashes = _DASHES[turn % len(_DASHES)]
-            colours.setdefault(entry, {"color": COLOURS[place], "linestyle": dashes})
+            colours.setdefault(entry, {"color": colour or COLOURS[place], "linestyle": dashes})
             style = {**colours[entry], "gid": key}
             if marker:
                 _draw_runs(ax, times, curves, {**style, "marker": marker})

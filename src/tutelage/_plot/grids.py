@@ -1,4 +1,4 @@
-"""Pictures of sweeps: maps over two parameters, and curves over one."""
+"""Pictures of sweeps: which values to show, and their curves over one parameter."""
 
 from typing import Any
 
@@ -6,16 +6,17 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
 from tutelage._core.description import setting
 from tutelage._core.errors import InputError
 from tutelage._core.names import suggest
 from tutelage._core.result import provenance
-from tutelage._numerics.arrays import Floats
+from tutelage._plot.grid_axes import parameter_axis
 from tutelage._plot.labels import axis_labels, parameter_label, parameter_symbol
-from tutelage._plot.scales import choose_scales, is_geometric, spans_decades
-from tutelage._plot.style import COLOURS, cell_edges, finish, hatch, literal
+from tutelage._plot.legend import HOLLOW
+from tutelage._plot.maps import draw_map
+from tutelage._plot.scales import choose_scales, spans_decades
+from tutelage._plot.style import COLOURS, finish, literal
 
 _MAIN_VARIABLES = ("outcome", "value", "escape_time", "time_constant", "error")
 
@@ -51,123 +52,66 @@ def _chosen(
     return values, status, text
 
 
-def _axis(values: xr.DataArray, name: str, set_scale: Any, set_ticks: Any) -> tuple[Floats, bool]:
-    """The places of a parameter's values along an axis, which is made ready for them."""
-    labels = values[name].values
-    if labels.dtype.kind not in "iuf" or not np.isfinite(labels).all():
-        set_ticks(range(len(labels)), [literal(str(label)[:24]) for label in labels])
-        return np.arange(len(labels), dtype=float), False
-    set_scale("log" if (is_logarithmic := is_geometric(labels)) else "linear")
-    if labels.dtype.kind != "f" and len(labels) <= 12 and not is_logarithmic:
-        set_ticks(labels)
-    return labels.astype(float), is_logarithmic
+def _source(result: xr.Dataset | xr.DataArray) -> str:
+    """The job that was swept, also behind a result that was derived from the sweep."""
+    if not isinstance(result, xr.Dataset):
+        return ""
+    record = provenance(result)
+    job = (record.get("inputs") or [record])[0].get("arguments", {}).get("job")
+    return job if isinstance(job, str) else ""
 
 
-def _draw_map(ax: Axes, values: xr.DataArray, status: xr.DataArray, text: str) -> None:
-    across, up = map(str, values.dims)
-    axes = (across, ax.set_xscale, ax.set_xticks), (up, ax.set_yscale, ax.set_yticks)
-    edges = [cell_edges(*_axis(values, *axis)) for axis in axes]
-    cells, statuses = values.values.T, status.broadcast_like(values).transpose(up, across).values
-    is_number = cells.dtype.kind in "iuf"
-    is_lacking = (statuses != "ok") | (~np.isfinite(cells) if is_number else cells == "")
-    shown = cells[~is_lacking]
-    if len(shown) and is_number and not set(np.unique(shown)) <= {0, 1}:
-        # A few extreme cells, as beside a singular line, must not take all the colours.
-        low, high = np.quantile(shown, [0.005, 0.995], method="nearest")
-        is_wide = spans_decades(shown, 0) and high > max(30 * low, 5 * np.median(shown))
-        ends = ["neither", "min", "max", "both"][
-            int(shown.min() < low / 2 and is_wide) + 2 * int(shown.max() > high + (high - low) / 2)
-        ]
-        norm = (LogNorm if is_wide else Normalize)(
-            low if ends in ("min", "both") else shown.min(),
-            high if ends in ("max", "both") else shown.max(),
-        )
-        mesh = ax.pcolormesh(
-            *edges,
-            np.ma.masked_where(is_lacking, cells),
-            norm=norm,
-            cmap="viridis",
-            rasterized=True,
-        )
-        ax.figure.colorbar(mesh, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label=text, extend=ends)
-    elif len(shown):
-        kinds = np.unique(shown)
-        colours: Any = COLOURS[: len(kinds)]
-        if cells.dtype.kind in "biuf":
-            colours = [COLOURS[0] if kind else "0.88" for kind in kinds]
-        elif len(kinds) > len(COLOURS):
-            colours = colormaps["viridis"].resampled(len(kinds))(range(len(kinds)))
-        places = np.ma.masked_where(
-            is_lacking, np.searchsorted(kinds, np.where(is_lacking, kinds[0], cells))
-        )
-        ax.pcolormesh(
-            *edges,
-            places,
-            cmap=ListedColormap(colours),
-            vmin=-0.5,
-            vmax=len(kinds) - 0.5,
-            rasterized=True,
-        )
-        for kind, colour in zip(kinds, colours, strict=True):
-            ax.fill(
-                [],
-                [],
-                color=colour,
-                label=literal(kind)
-                if isinstance(kind, str)
-                else f"{text}: {'yes' if kind else 'no'}",
-            )
-    reasons = np.where(
-        statuses == "ok", np.where(is_number and np.isinf(cells), "infinite", "no value"), statuses
-    )
-    for number, reason in enumerate(np.unique(reasons[is_lacking])):
-        hatch(ax, edges, is_lacking & (reasons == reason), reason, number)
-    ax.set(
-        xlim=edges[0][[0, -1]],
-        ylim=edges[1][[0, -1]],
-        xlabel=parameter_label(across),
-        ylabel=parameter_label(up),
-    )
-    if np.allclose(edges[0][[0, -1]], edges[1][[0, -1]], atol=0):
-        ax.set_box_aspect(1)
-        if ax.get_xscale() == "linear" and values[across].dtype.kind == "f":
-            ax.locator_params(nbins=5)
-    finish(ax, is_picture=True)
+def _draw_lines(
+    ax: Axes,
+    values: xr.DataArray,
+    spread: xr.DataArray,
+    status: xr.DataArray,
+    label: str | None,
+    job: str,
+) -> None:
+    """A curve along the last dimension for each value of the one before, if there is one.
 
-
-def _draw_lines(ax: Axes, values: xr.DataArray, status: xr.DataArray, label: str | None) -> None:
-    """A curve along the last dimension for each value of the one before, if there is one."""
+    Simulations are markers with standard errors, in the colours of theories of the same values.
+    """
     along, statuses = str(values.dims[-1]), status.broadcast_like(values).transpose(*values.dims)
     x = (
         values.time.values
         if along == "time"
-        else _axis(values, along, ax.set_xscale, ax.set_xticks)[0]
+        else parameter_axis(values, along, ax.set_xscale, ax.set_xticks)[0]
     )
-    rows = list(zip(values, statuses, strict=True)) if values.ndim > 1 else [(values, statuses)]
-    earlier = sum(bool(line.get_gid()) for line in ax.lines)
-    for number, (row, own) in enumerate(rows):
+    arrays = values, spread.broadcast_like(values).transpose(*values.dims), statuses
+    rows = list(zip(*arrays, strict=True)) if values.ndim > 1 else [arrays]
+    drawn = [str(line.get_gid()) for line in ax.lines if line.get_gid()]
+    earlier = sum((job == "simulate") == (gid == "simulate") for gid in drawn)
+    is_paired, is_many = len(drawn) > earlier, len(rows) > len(COLOURS)
+    for number, (row, bars, own) in enumerate(rows):
         name, words = str(values.dims[0]), [literal(label or "")]
-        if values.ndim > 1:
+        if values.ndim > 1 and not is_paired:
             words.append(setting(parameter_symbol(name), _plain(row[name].item())))
-        is_many, troubles = len(rows) > len(COLOURS), sorted(set(own.values) - {"ok"})
-        colour = (
-            colormaps["viridis"](0.9 * number / len(rows))
-            if is_many
-            else COLOURS[(earlier + number) % len(COLOURS)]
-        )
+        troubles = sorted(set(own.values) - {"ok"}) * (along == "time")
         is_named = not is_many or number in np.linspace(0, len(rows) - 1, 6).round()
-        text = ", ".join(filter(None, words + troubles * (along == "time")))
-        is_kept = row.notnull().values | (along != "time")  # Cells may have different times.
-        marker = "o" if along != "time" and len(x) <= 40 else ""
-        ax.plot(
-            x[is_kept],
-            row.values[is_kept],
-            color=colour,
-            marker=marker,
-            markersize=3.5,
-            label=text * is_named,
-            gid="cell",
+        text = (
+            ", ".join(filter(None, words + troubles))
+            * is_named
+            * (number == 0 or not is_paired or bool(troubles))
         )
+        style: dict[str, Any] = {
+            "color": COLOURS[(earlier + number) % len(COLOURS)],
+            "gid": job or "cell",
+        }
+        if is_many:
+            style["color"] = colormaps["viridis"](0.9 * number / len(rows))
+        if job == "simulate":
+            style |= {"marker": "o", "linestyle": "", "markevery": max(1, len(x) // 28), **HOLLOW}
+        elif along != "time" and len(x) <= 40:
+            style |= {"marker": "o", "markersize": 3.5}
+        is_kept = row.notnull().values | (along != "time")  # Cells may have different times.
+        ax.plot(x[is_kept], row.values[is_kept], label=text, **style)
+        if job == "simulate" and along != "time":
+            ax.vlines(x, row - bars, row + bars, color=style["color"], linewidth=0.9)
+    if is_paired and not label and "theory" not in ax.get_legend_handles_labels()[1]:
+        ax.plot([], [], color="0.3", label="theory")
+        ax.plot([], [], "o", color="0.3", label="mean of the runs", **HOLLOW)
     for trouble in sorted(set(statuses.values.flat) - {"ok"}) if along != "time" else ():
         places = np.broadcast_to(x, statuses.shape)[statuses.values == trouble]
         marker = {"undecided": "d", "invalid": "s"}.get(trouble, "x")
@@ -201,7 +145,10 @@ def draw_grid(
 ) -> None:
     """Draw one variable over its one or two parameters."""
     values, status, text = _chosen(result, variable)
+    spread = xr.DataArray(np.nan)
     if "run" in values.dims and values.dtype.kind in "biuf":
+        if (runs := values.sizes["run"]) > 1 and "time" not in values.dims:
+            spread = values.astype(float).std("run", ddof=1, skipna=False) / runs**0.5
         values = values.mean("run", skipna=False)
     single = [name for name in values.dims if values.sizes[name] == 1]
     if len(single) < values.ndim:
@@ -225,9 +172,12 @@ def draw_grid(
     values = values.sortby(numeric)
     status = status.reindex({name: values[name] for name in numeric if name in status.dims})
     if len(names) == 2 and hue is None:
-        _draw_map(ax, values, status, literal(label) if label else text)
+        draw_map(ax, values, status, literal(label) if label else text)
         return
-    _draw_lines(ax, values.transpose(*[hue] * bool(hue), ...), status, label)
+    spread = spread.sel({name: values[name] for name in spread.dims})
+    _draw_lines(
+        ax, values.transpose(*[hue] * bool(hue), ...), spread, status, label, _source(result)
+    )
     along = next(name for name in map(str, reversed(values.dims)) if name != hue)
     if along == "time":
         choose_scales(ax, str(values.name), has_floor=False)

@@ -43,7 +43,9 @@ _PARAMETERS = {
 def parameter_label(name: str) -> str:
     """The label of a parameter's axis."""
     return (
-        f"{_PARAMETERS[name][0]} {parameter_symbol(name)}" if name in _PARAMETERS else literal(name)
+        f"{_PARAMETERS[name][0]} {parameter_symbol(name)}"
+        if name in _PARAMETERS
+        else literal(name.removeprefix("rule."))
     )
 
 

@@ -53,6 +53,10 @@ class Legend:
                 text = _joined(name, own.kind) + ", stopped early" * own.is_partial
                 keys[text] = own.colours[""] | look
                 continue
+            alike = [other for other in self.results if other.colours == own.colours]
+            if "" in own.colours and any(other.label != own.label for other in alike):
+                keys[name or own.kind] = own.colours[""] | look  # Its label says which kind it is.
+                continue
             kinds.setdefault(own.kind, {"color": "0.3", **look})
             for entry, colour in own.colours.items():
                 if colour not in keys.values():

@@ -40,6 +40,7 @@ def plot(
     ax: Axes | None = None,
     label: str | None = None,
     hue: str | None = None,
+    color: Any = None,
 ) -> Axes:
     """Draw results, and return the Matplotlib axes.
 
@@ -61,6 +62,7 @@ def plot(
         ax: The axes to draw on. The default is a new figure.
         label: Text to put before these results' legend entries, or a map's name for its values.
         hue: A sweep's parameter for each value of which to draw a curve, in place of a map.
+        color: For learning curves, a Matplotlib colour in place of the next one.
     """
     if not results:
         raise InputError("There is nothing to plot; pass results of solve or simulate.")
@@ -81,7 +83,7 @@ def plot(
     ax = ax or panels()[1][0]
     datasets = [result for result in results if isinstance(result, xr.Dataset)]
     if jobs[0] in _OVER_TIME:
-        draw_curves(ax, datasets, variable or "error", label)
+        draw_curves(ax, datasets, variable or "error", label, color)
         return ax
     for job, result in zip(jobs, results, strict=True):
         if isinstance(result, SeriesModel):

@@ -34,10 +34,10 @@ def choose_scales(ax: Axes, variable: str, has_floor: bool) -> None:
             if has_floor and is_rounding and positive.max() > 100 * ROUNDING_FLOOR:
                 ax.set_ylim(ROUNDING_FLOOR, 3 * positive.max())
     elif np.abs(values).max() > 300:  # norms that grow without bound
-        if variable == "Q" and len(positive) == len(values):
+        if len(positive) == len(values):
             ax.set_yscale("log", nonpositive="mask")
         else:
-            ax.set_yscale("symlog", linthresh=1)
+            ax.set_yscale("asinh", linear_width=1)  # which has no kink, unlike symlog
             ax.set_ylim(bottom=min(1.5 * values.min(), 0) - 0.3)
 
 

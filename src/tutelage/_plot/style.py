@@ -48,7 +48,7 @@ def finish(ax: Axes, is_picture: bool = False, is_crowded: bool = False) -> None
         style |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         ax.legend(ncols=min(entries, 3), columnspacing=1, handlelength=1.5, **style)
     elif entries:
-        ax.legend(ncols=1 + (entries > 7), loc="best", **style)
+        ax.legend(ncols=1 + (entries > 7), loc="best", **style).set_in_layout(False)
 
 
 def cell_edges(centres: np.ndarray, is_logarithmic: bool = False) -> np.ndarray:

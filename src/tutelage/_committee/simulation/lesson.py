@@ -10,12 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray, types
 
-from tutelage._committee.compiled_rule import (
-    Examples,
-    Numbers,
-    explained_rule,
-    operations,
-)
+from tutelage._committee.compiled_networks import Examples, compiled_networks
+from tutelage._committee.compiled_rule import Numbers, compiled_rule, explained_rule
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Integers, Words
 from tutelage._numerics.intrinsics import (
@@ -93,7 +89,9 @@ def prepare(problem: Problem, size: int) -> Lesson:
     """Compile the rule if need be, and make the working arrays."""
     teacher, student, rule = problem.teacher, problem.student, problem.rule
     with explained_rule(rule):
-        address = address_of(_callback(operations(problem), rule.episode_length == 1))
+        address = address_of(
+            _callback(compiled_networks(problem), compiled_rule(problem), rule.episode_length == 1)
+        )
     K, M, L = student.units, teacher.units, rule.episode_length
     fields, readout = aligned_zeros(L, M + K + 2), aligned_zeros(M + K)
     fields[:, -1], readout[:M] = 1, teacher.readout
@@ -145,7 +143,7 @@ _SIGNATURE = types.int64(
 
 
 @cache
-def _callback(rule: Namespace, single: bool) -> Any:
+def _callback(networks: Namespace, rule: Namespace, single: bool) -> Any:
     """The callback for episodes of one example, or of any length."""
 
     def callback(  # type: ignore[no-untyped-def]  # _SIGNATURE has the types
@@ -159,7 +157,7 @@ def _callback(rule: Namespace, single: bool) -> Any:
         examples = Examples(fields, responses, carray(outputs, L), carray(labels, L))
         steps = carray(steps, (L, K))
         total = 0.0  # of the steps' sizes, which shows at once whether any is wild
-        rule.observe(examples, now, readout)
+        networks.observe(examples, now, readout)
         time = (parameters[0] + episode * L + now) * tick
         for k in range(K):
             steps[now, k] = rule.immediate(examples, now, k, np.nan, now, time, parameters)
@@ -182,4 +180,5 @@ def _callback(rule: Namespace, single: bool) -> Any:
             return MOVED if total > 0 else STILL
         return DIVERGED if total >= LARGEST_STEP else NOT_A_NUMBER
 
-    return callee(callback, f"{rule.__name__} {single}", rule.cacheable, _SIGNATURE)
+    variant = f"{networks.__name__} {rule.__name__} {single}"
+    return callee(callback, variant, networks.cacheable and rule.cacheable, _SIGNATURE)

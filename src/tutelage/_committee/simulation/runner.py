@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tutelage._committee.compiled_rule import Examples, Numbers
+from tutelage._committee.compiled_networks import Examples
+from tutelage._committee.compiled_rule import Numbers
 from tutelage._committee.problem import Problem
 from tutelage._committee.rule_failure import rule_failure
 from tutelage._committee.simulation.chain import Chain

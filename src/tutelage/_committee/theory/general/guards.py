@@ -3,7 +3,7 @@
 import numpy as np
 
 from tutelage._committee.batches import Cases
-from tutelage._committee.compiled_rule import Examples
+from tutelage._committee.compiled_networks import Examples
 from tutelage._committee.problem import Problem
 from tutelage._committee.sampling import Sample, Sampler
 from tutelage._committee.theory.general.probe import repeated_feedback
