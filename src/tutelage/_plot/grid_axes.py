@@ -21,4 +21,8 @@ def parameter_axis(
     set_scale("log" if (is_logarithmic := is_geometric(labels)) else "linear")
     if labels.dtype.kind != "f" and len(labels) <= 12 and not is_logarithmic:
         set_ticks(labels)
+    elif is_logarithmic and len(labels) <= 6 and labels.max() < 100 * labels.min():
+        set_ticks(
+            labels, [f"{label:.3g}" for label in labels]
+        )  # There may be only one power of ten.
     return labels.astype(float), is_logarithmic

@@ -29,7 +29,9 @@ def main(rewards=(0.1, 0.4, 0.8, 1.2, 1.6, 2.0), size=1000, until=2e4):
     for penalty in (0.2, 0.6):
         own = problem.replace({"rule.penalty": penalty})
         runs = tl.simulate(own, times=times, size=size, runs=4, rng=0)
-        tl.plot(tl.solve(own, times=times), runs, ax=left)
+        tl.plot(tl.solve(own, times=times, effort=8), runs, ax=left)
+
+    tl.style_axes(left, ylim=(0, 0.8))
 
     # At the first fold a poor attractor appears, and at the second the good one vanishes.
     grid = {"rule.reward": rewards}
@@ -37,7 +39,8 @@ def main(rewards=(0.1, 0.4, 0.8, 1.2, 1.6, 2.0), size=1000, until=2e4):
     low, high = folds.value[:, 0], folds.value[:, 1]
     phases = {"easy": (0, low), "hard: two attractors": (low, high), "fails": (high, 1.5)}
     for name, edges in phases.items():
-        right.fill_between(rewards, *edges, alpha=0.4, label=name)
+        right.fill_between(rewards, *edges, alpha=0.4)
+        right.text(np.mean(rewards), (np.mean(edges[0]) + np.mean(edges[1])) / 2, name, ha="center")
     tl.style_axes(right, xlabel="reward", ylabel="penalty", xmargin=0, ylim=(0, 1.5))
     print(*tl.save_figure(figure, "reinforcement"))
     return folds
