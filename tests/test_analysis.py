@@ -283,3 +283,13 @@ def test_an_analysis_is_saved_summarised_and_repeated(job, tmp_path):
     tl.save(result, tmp_path / "result.nc")
     assert tl.load(tmp_path / "result.nc").identical(tl.rerun(result))
     assert ("0.422427" if job not in arguments else "rule.hebb_rate = 0.03") in tl.summary(result)
+
+
+def test_a_limit_that_rounding_keeps_the_flow_from_is_extrapolated():
+    """Two units grow without bound, opposite to each other."""
+    start = tl.Overlaps(0.7, [[0.006, 0.003], [-0.004, -0.005], [-0.006, 0.005]])
+    problem = committee(tl.rules.SGD(3.0), "erf", 3, 2, start, 1.0)
+    theory, end = tl.solve(problem, until=3e6), tl.fate(problem)
+    assert end.outcome == "stuck"
+    assert end.error == pytest.approx(tl.fit_decay(theory).limit.item(), rel=0.01)
+    assert end.error < 0.97 * theory.error[-1]

@@ -8,6 +8,7 @@ from tutelage._core.flow import Flow
 from tutelage._numerics.arrays import Floats, Integers
 
 _SETTLED = 1e-3  # the relative change of the error over the last thousandfold of time
+_AGREED = 1e-2  # the relative spread of extrapolated limits
 
 
 class Ends(NamedTuple):
@@ -22,7 +23,8 @@ def ends(flow: Flow, starts: Floats, cells: Integers) -> Ends:
     # A flow that is not compiled looks often whether it has arrived, to save the rest of the way.
     early = np.empty(0) if flow.is_cheap else np.geomspace(0.1, flow.horizon * 1e-7, 50)
     times = np.append(early, flow.horizon * np.array([1e-6, 1e-3, 0.3, 1]))
-    states = flow.travel(starts, cells, times)[:, -4:]
+    paths = flow.travel(starts, cells, times)
+    states = paths[:, -4:]
     is_finite, errors = np.isfinite(states).all(axis=2), np.full(states.shape[:2], np.nan)
     if is_finite.any():
         errors[is_finite] = flow.errors(states[is_finite], cells[np.nonzero(is_finite)[0]])
@@ -34,4 +36,23 @@ def ends(flow: Flow, starts: Floats, cells: Integers) -> Ends:
     limits[np.isinf(states[:, -1]).any(axis=1) | ((last > 2 * second) & (second > 2 * first))] = (
         np.inf
     )
+    for row in np.flatnonzero(np.isnan(limits)) if len(early) else ():
+        passed = paths[row, : len(early)][np.isfinite(paths[row, : len(early)]).all(axis=1)]
+        if len(passed) > 0.7 * len(early):
+            limits[row] = _extrapolated(flow.errors(passed[-13::3], cells[row].repeat(5)))
+            states[row, -1] = passed[-1]
     return Ends(states[:, -1], limits)
+
+
+def _extrapolated(errors: Floats) -> float:
+    """The limit of errors at times in a geometric series, if they plainly near it as a power.
+
+    Saturating units can grow so slowly that rounding ends their flow before the error settles.
+    Each three errors give a limit (Aitken), and all those must agree.
+    """
+    steps = np.diff(errors)
+    with np.errstate(all="ignore"):
+        ratios = steps[1:] / steps[:-1]
+        limits = errors[2:] + steps[1:] * ratios / (1 - ratios)
+    is_plain = ((ratios > 0) & (ratios < 0.9)).all() and limits[-1] > errors[-1] / 2
+    return limits[-1] if is_plain and np.ptp(limits) < _AGREED * limits[-1] else np.nan

@@ -12,7 +12,7 @@ import numpy as np
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory.averages import Averages, Method, State, Teacher
 from tutelage._committee.theory.coordinates import entry_views
-from tutelage._committee.theory.motion import entry_rates
+from tutelage._committee.theory.motion import decays_of, entry_rates
 from tutelage._core.errors import RuleError
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.ode import Obstacle
@@ -34,6 +34,7 @@ class Scaled:
         self.problem, self.method, self.teacher = problem, method, Teacher.of(problem)
         self.K, self.M = problem.student.units, problem.teacher.units
         self.readout = origin.v if (origin := problem.origin) else problem.student.readout
+        self.decays = decays_of(problem)
         self.is_trained = problem.rule.parts().output_step is not None
 
     def views(self, entries: Floats) -> State:
@@ -74,7 +75,7 @@ class Scaled:
 
     def rates(self, entries: Floats, averages: Averages) -> Floats:
         """The velocity of every entry."""
-        return entry_rates(self.problem, self.teacher.T, entries, averages)
+        return entry_rates(self.problem, self.teacher.T, entries, averages, self.decays)
 
     def _generic(self, norm: float) -> Averages:
         return self.method.averages(0.0, self.teacher.generic(self.readout, norm, norm))

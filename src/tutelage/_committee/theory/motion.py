@@ -92,15 +92,17 @@ def _project(
         decays[k] = (outward + noise[k, k] / 2 + stray) / square
 
 
-def _decays(problem: Problem) -> tuple[Floats, float]:
+def decays_of(problem: Problem) -> tuple[Floats, float]:
     """The decay of each hidden unit, and that of the output weights."""
     decay = problem.rule.weight_decay
     return np.full(problem.student.units, decay), decay * bool(problem.rule.parts().output_step)
 
 
-def entry_rates(problem: Problem, T: Floats, entries: Floats, averages: Averages) -> Floats:
-    """The velocity of every entry of U, P and v."""
-    rates, count, (decays, output_decay) = np.zeros(len(entries)), len(entries), _decays(problem)
+def entry_rates(
+    problem: Problem, T: Floats, entries: Floats, averages: Averages, own: tuple[Floats, float]
+) -> Floats:
+    """The velocity of every entry of U, P and v, given `decays_of` the problem."""
+    rates, count, (decays, output_decay) = np.zeros(len(entries)), len(entries), own
     if problem.spherical:
         U, P, _ = entry_views(entries, len(decays), len(T))
         _project(U, P, T, *averages[:2], np.array(problem.squared_norms), decays)
@@ -111,7 +113,7 @@ def entry_rates(problem: Problem, T: Floats, entries: Floats, averages: Averages
 def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
     """The initial value problem from the coordinates' start."""
     problem, classes, T = coordinates.problem, coordinates.classes, coordinates.T
-    (decays, output_decay), shares = _decays(problem), 1 / np.bincount(classes)[classes]
+    (decays, output_decay), shares = decays_of(problem), 1 / np.bincount(classes)[classes]
     # A sign's output depends on a unit's direction however small the unit is, and so does a ReLU's
     # step. Any other unit that dies needs no more accuracy than it started with.
     is_scale_free, is_smooth = problem.student.is_scale_free, problem.student.is_smooth_at_zero
