@@ -4,6 +4,7 @@ import math
 import numbers
 import secrets
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -65,9 +66,14 @@ class Timed(Description):
             return np.array(self.times)
         if self.until <= start:
             raise InputErrors([("until", _TOO_EARLY.format(start))])
-        last = math.log10(self.until - start)
-        first = min(-1, math.floor(last) - 2)
-        steps = range(first * _TIMES_PER_DECADE, math.ceil(last * _TIMES_PER_DECADE))
-        grid = (float(f"{10 ** (step / _TIMES_PER_DECADE):.3g}") for step in steps)
-        times = {float(f"{start + step:.14g}") for step in grid}
-        return np.array([start, *sorted(t for t in times if start < t < self.until), self.until])
+        return _spaced(start, self.until).copy()
+
+
+@lru_cache(maxsize=8)
+def _spaced(start: float, until: float) -> Floats:
+    last = math.log10(until - start)
+    first = min(-1, math.floor(last) - 2)
+    steps = range(first * _TIMES_PER_DECADE, math.ceil(last * _TIMES_PER_DECADE))
+    grid = (float(f"{10 ** (step / _TIMES_PER_DECADE):.3g}") for step in steps)
+    times = {float(f"{start + step:.14g}") for step in grid}
+    return np.array([start, *sorted(time for time in times if start < time < until), until])

@@ -73,9 +73,9 @@ class _Stepper:
 
         def shifted(elapsed: float, state: Floats) -> Floats:
             self.evaluations += 1
-            self.attempt = min(origin + elapsed, self.wall)
+            self.attempt = time = origin + elapsed if origin + elapsed < self.wall else self.wall
             try:
-                return velocity(self.attempt, state)
+                return velocity(time, state)
             except SystemError as error:
                 # Numba wraps a Ctrl-C that lands in its own code, and SciPy would misreport that.
                 cause: BaseException = error
@@ -121,14 +121,12 @@ class _Stepper:
                         "its steps became too small. The drift is singular or jumps here."
                     )
             change = self.equation.scales(state) / self.scales
-            least = change.min()
+            change.sort()  # For so few numbers, that is quicker than min and max.
+            least, most = change[0], change[-1]
             if least < _RESCALE**-2 and reached - self.time > 1e-12 * reached:
                 goal, self.solver = (self.time + reached) / 2, None  # that leg was too coarse
                 continue
-            if (
-                max(1 / least, change.max(), self.equation.tolerance(state) / self.tolerance)
-                > _RESCALE
-            ):
+            if max(1 / least, most, self.equation.tolerance(state) / self.tolerance) > _RESCALE:
                 self.solver = None
             if (elapsed := reached - self.equation.time) > 2 * self.stalled_since:
                 self.stalled_legs, self.stalled_since = 0, elapsed

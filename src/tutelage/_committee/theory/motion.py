@@ -58,7 +58,15 @@ def _rates(
 
 @compiled
 def _scales(
-    U: Floats, P: Floats, T: Floats, finest_angle: float, least: Floats, of_U: Floats, of_P: Floats
+    U: Floats,
+    P: Floats,
+    v: Floats,
+    T: Floats,
+    finest_angle: float,
+    least_square: float,
+    step_square: float,
+    of_U: Floats,
+    of_P: Floats,
 ) -> bool:
     """Fill in the scales, which follow each unit's distance from the teacher's span, because that
     is what small errors consist of. Returns whether a unit has collapsed.
@@ -69,7 +77,8 @@ def _scales(
         for m in range(M):
             square += U[k, m] * dot(T[m], U[k])
         has_collapsed |= 0 < square < SMALLEST_NORM**2
-        of_P[k, k] = max(abs(P[k, k]), finest_angle**2 * max(square, least[k])) + SMALLEST_NORM**2
+        least = least_square + step_square * v[k] ** 2
+        of_P[k, k] = max(abs(P[k, k]), finest_angle**2 * max(square, least)) + SMALLEST_NORM**2
         for m in range(M):
             of_U[k, m] = math.sqrt(of_P[k, k] / T[m, m])
         for j in range(k):
@@ -118,33 +127,29 @@ def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
     # step. Any other unit that dies needs no more accuracy than it started with.
     is_scale_free, is_smooth = problem.student.is_scale_free, problem.student.is_smooth_at_zero
     least_square = min([1.0, *filter(None, problem.squared_norms)]) if is_smooth else 0.0
-    first, is_trained = coordinates.unpack(coordinates.start), problem.rule.parts().output_step
-    entries, all_sizes = np.empty(len(classes)), np.empty(len(classes))
+    entries, all_sizes = coordinates.start[classes], np.empty(len(classes))
+    # The integrator's trials would move fixed output weights, and a rule may test for s = t.
+    free = slice(None if problem.rule.parts().output_step else -problem.student.units)
+    free_classes, free_entries, is_spherical = classes[free], entries[free], problem.spherical
     state, sizes = coordinates.views(entries), coordinates.views(all_sizes)
     sizes.v[:] = 1e-2 * np.abs(problem.teacher.readout).max() + SMALLEST_NORM
 
     def velocity(time: float, vector: Floats) -> Floats:
-        vector.take(classes, out=entries, mode="clip")
-        if not is_trained:  # The integrator's trials move them, and a rule may test for s = t.
-            state.v[:] = first.v
-        averages = method.averages(time, state)
-        if problem.spherical:
-            _project(state.U, state.P, T, *averages[:2], coordinates.squares, decays)
+        vector.take(free_classes, None, free_entries, "clip")
+        pull, noise, output = method.averages(time, state)
+        if is_spherical:
+            _project(state.U, state.P, T, pull, noise, coordinates.squares, decays)
         rates = np.zeros(len(vector))
-        if (
-            not _rates(entries, *averages, decays, output_decay, classes, shares, rates)
-            < LARGEST_OVERLAP
-        ):
+        size = _rates(entries, pull, noise, output, decays, output_decay, classes, shares, rates)
+        if not size < LARGEST_OVERLAP:
             raise Divergence
         return rates
 
     def scales(vector: Floats) -> Floats:
-        vector.take(classes, out=entries, mode="clip")
-        least = least_square + method.step_square * state.v**2
-        if (
-            _scales(state.U, state.P, T, method.finest_angle, least, sizes.U, sizes.P)
-            and is_scale_free
-        ):
+        vector.take(free_classes, None, free_entries, "clip")
+        angle, step_square = method.finest_angle, method.step_square
+        has_collapsed = _scales(*state, T, angle, least_square, step_square, sizes.U, sizes.P)
+        if has_collapsed and is_scale_free:
             raise Obstacle(
                 f"Q has collapsed below {SMALLEST_NORM**2:g}, "
                 "since the rule or the decay keeps shrinking the weights. Solve for a shorter time."
@@ -153,7 +158,7 @@ def committee_equation(coordinates: Coordinates, method: Method) -> Equation:
 
     # Units that start almost alike leave a plateau when their difference has grown. That time is
     # right only if the steps resolve the difference, however small it is beside the overlaps.
-    least = _least_difference(first)
+    least = _least_difference(state)
 
     def tolerance(vector: Floats) -> float:
         if _RESOLUTION * least >= method.tolerance:

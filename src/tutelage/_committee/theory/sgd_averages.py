@@ -123,10 +123,21 @@ def _assemble(
 
 @compiled
 def _erf_averages(
-    U: Floats, P: Floats, T: Floats, c: Floats, rates: Floats, out: tuple[Floats, ...]
+    U: Floats,
+    P: Floats,
+    v: Floats,
+    T: Floats,
+    c: Floats,
+    rates: Floats,
+    pull: Floats,
+    noise: Floats,
+    output: Floats,
 ) -> None:
     """All in one call, since for a few units a call from Python costs more than the integrals."""
-    _assemble(U, P, c, _erf_integrals(_overlaps(U, P, T), c, len(U)), rates, out)
+    for k in range(len(v)):
+        c[len(T) + k] = -v[k]
+    integrals = _erf_integrals(_overlaps(U, P, T), c, len(U))
+    _assemble(U, P, c, integrals, rates, (pull, noise, output))
 
 
 def sgd_method(problem: Problem, rule: SGD) -> Method | None:
@@ -143,7 +154,8 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
 
     first_rates, is_scheduled = rates_at(problem.start.first_time), bool(rule.schedules())
     c = np.concatenate([problem.teacher.readout, np.zeros(K)])
-    own, out = c[M:], (np.empty((K, M + K)), np.empty((K, K)), np.empty(K))
+    out = pull, noise, output = np.empty((K, M + K)), np.empty((K, K)), np.empty(K)
+    T = teacher.T
     result = Averages(*out)
     blur = 1e-9 * math.sqrt(min(*problem.squared_norms, *teacher.T.diagonal()))
     closed_forms: dict[object, Callable[..., Integrals]] = {
@@ -155,10 +167,10 @@ def sgd_method(problem: Problem, rule: SGD) -> Method | None:
     def averages(time: float, state: State) -> Averages:
         rates = rates_at(time) if is_scheduled else first_rates
         U, P, v = state
-        np.negative(v, own)
         if kind == "erf":
-            _erf_averages(U, P, teacher.T, c, rates, out)
+            _erf_averages(U, P, v, T, c, rates, pull, noise, output)
         else:
+            c[M:] = -v
             _assemble(U, P, c, closed_forms[kind](teacher.stacked(state), c, K), rates, out)
         return result
 
