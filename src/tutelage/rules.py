@@ -8,4 +8,5 @@ from tutelage._committee.rules.rosenblatt import Rosenblatt as Rosenblatt
 from tutelage._committee.rules.sgd import SGD as SGD
 
 # The imports above are for editors and type checkers. A rule that they lack is exported too.
-globals().update({rule.__name__: rule for rule in built_in_rules().values()})
+_RULES = {rule.__name__: rule for rule in built_in_rules().values()}
+globals().update(_RULES, __all__=sorted(_RULES))

@@ -78,12 +78,17 @@ class Parts:
     immediate: Callable[..., float] | None = None
     output_step: Callable[..., float] | None = None
     feedback: Callable[..., float] | None = None
-    overlaps: bool = False
+    overlaps: ClassVar[bool] = False
 
     def functions(self) -> dict[str, Callable[..., float]]:
         """The functions that are present, by role."""
-        roles = vars(self).items()
-        return {role: part for role, part in roles if part is not None and role != "overlaps"}
+        return {role: function for role, function in vars(self).items() if function is not None}
+
+
+class PartsWithOverlaps(Parts):
+    """Those of a rule whose units carry Q and R."""
+
+    overlaps = True
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, ClassVar, overload
 
-from tutelage._committee.rule import EpisodeLength, Parts, Rule, parameters_of
+from tutelage._committee.rule import EpisodeLength, Parts, PartsWithOverlaps, Rule, parameters_of
 from tutelage._committee.user_code import fingerprint, plain, reads, refuse_randomness, source_of
 from tutelage._core.description import description
 from tutelage._core.errors import RuleError
@@ -143,7 +143,7 @@ def rule(  # type: ignore[misc]
     """
 
     def decorate(step: Function) -> Any:
-        others = plain(immediate), plain(output_step), plain(feedback)
-        return _rule_class(Parts(plain(step), *others, bool(overlaps)))
+        kind = PartsWithOverlaps if overlaps else Parts
+        return _rule_class(kind(*map(plain, (step, immediate, output_step, feedback))))
 
     return decorate if step is None else decorate(step)

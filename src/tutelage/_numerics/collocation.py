@@ -18,7 +18,7 @@ from tutelage._numerics.jit import callee, compiled, inline
 _STAGES = 5
 _SIZE = 2  # coordinates. As a constant, it lets the compiler unroll the linear algebra.
 _UNKNOWNS = _STAGES * _SIZE
-_NODES = (1 + np.sort(legendre.legroots([0] * (_STAGES - 1) + [-1, 1]))) / 2
+_NODES = (1 + np.sort(legendre.legroots([0] * (_STAGES - 1) + [-1, 1]).real)) / 2
 _POWERS = _NODES[:, None] ** np.arange(1, _STAGES + 1)
 _FIT = np.linalg.inv(_POWERS)  # from the changes at the nodes to the coefficients of θ, θ², ...
 _WEIGHTS = _POWERS / np.arange(1, _STAGES + 1) @ np.linalg.inv(_POWERS / _NODES[:, None])
