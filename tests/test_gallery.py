@@ -47,6 +47,7 @@ def claims_in(folder):
 
 
 @pytest.mark.parametrize("name", tl.gallery())
+@pytest.mark.whole_gallery
 def test_an_items_claims_hold_apart_from_the_known_faults(name, folder):
     claims = [claim for claim in claims_in(folder) if claim["item"] == name]
     differing, expected = [x for x in claims if not x["holds"]], DIFFERENCES.get(name, {})
@@ -62,6 +63,7 @@ def test_an_items_claims_hold_apart_from_the_known_faults(name, folder):
     assert [*map(tl.load, data.glob("*.nc")), *data.glob("*.csv")]
 
 
+@pytest.mark.whole_gallery
 def test_the_table_has_the_reference_values(folder):
     found = tl.load(folder / "data/bergmann-critical-table/thresholds.nc").value
     cases = [case for case in AR_HEBB["lambda_c"] if case["feedback"] == "HI"]
@@ -71,6 +73,7 @@ def test_the_table_has_the_reference_values(folder):
     assert len(cases) == 16
 
 
+@pytest.mark.whole_gallery
 def test_a_committees_fold_is_where_solve_stops_being_trapped(folder):
     found = tl.load(folder / "data/beyond-committee-threshold/units_2.nc")
     value = found.value[found.changes_stability].item()
@@ -93,6 +96,7 @@ class Addresses(HTMLParser):
             self.found.get(name, []).append(value)
 
 
+@pytest.mark.whole_gallery
 def test_the_page_holds_its_pictures_and_its_links_lead_somewhere(folder):
     found = Addresses((folder / "index.html").read_text(encoding="utf-8")).found
     assert found["id"] == list(tl.gallery())
@@ -102,6 +106,7 @@ def test_the_page_holds_its_pictures_and_its_links_lead_somewhere(folder):
         assert link[1:] in found["id"] or (folder / link).is_file()
 
 
+@pytest.mark.whole_gallery
 def test_each_script_has_all_that_it_needs_and_one_runs(folder, tmp_path, monkeypatch, capsys):
     for name, item in tl.gallery().items():
         script = runpy.run_path(folder / "code" / f"{name}.py")

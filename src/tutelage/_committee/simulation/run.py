@@ -44,10 +44,9 @@ class _Records:
         # One row of marks serves all runs, unless they start at different times.
         seen = self.first_examples[: None if np.ptp(self.first_examples) else 1, None]
         due = self.times * options.size * (1 + 1e-15)  # or 0.29 × 100 would be 28 examples
-        self.marks: Integers = np.maximum((due - seen) // problem.rule.episode_length, 0).astype(
-            np.int64
-        )
-        self.examples = seen.astype(np.int64) + self.marks * problem.rule.episode_length
+        L = problem.rule.episode_length
+        self.marks: Integers = np.maximum((due - seen) // L, 0).astype(np.int64)
+        self.examples = seen.astype(np.int64) + self.marks * L
 
     def runner(self) -> Runner:
         return Runner(self.problem, self.options.size, self.options.inputs)
