@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.colors import LogNorm, Normalize
 
 from tutelage._plot.grid_axes import parameter_axis
 from tutelage._plot.labels import parameter_label
 from tutelage._plot.scales import spans_decades
-from tutelage._plot.style import COLOURS, cell_edges, finish, hatch, literal
+from tutelage._plot.style import COLOURS, cell_edges, finish, hatch, literal, paint
 
 
 def draw_map(ax: Axes, values: xr.DataArray, status: xr.DataArray, text: str) -> None:
@@ -51,14 +51,7 @@ def draw_map(ax: Axes, values: xr.DataArray, status: xr.DataArray, text: str) ->
         places = np.ma.masked_where(
             is_lacking, np.searchsorted(kinds, np.where(is_lacking, kinds[0], cells))
         )
-        ax.pcolormesh(
-            *edges,
-            places,
-            cmap=ListedColormap(colours),
-            vmin=-0.5,
-            vmax=len(kinds) - 0.5,
-            rasterized=True,
-        )
+        paint(ax, edges, places, colours)
         for kind, colour in zip(kinds, colours, strict=True):
             ax.fill(
                 [],

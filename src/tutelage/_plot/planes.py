@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
-from matplotlib.colors import ListedColormap, to_rgb
+from matplotlib.colors import to_rgb
 from matplotlib.patches import Rectangle
 
 from tutelage._analysis.portrait import DIVERGES, UNDECIDED
 from tutelage._numerics.arrays import Floats
 from tutelage._plot.labels import parameter_label
-from tutelage._plot.style import COLOURS, cell_edges, finish, hatch
+from tutelage._plot.style import COLOURS, cell_edges, finish, hatch, paint
 
 _ARROWS = 15
 _POINTS: dict[str, dict[str, Any]] = {
@@ -46,14 +46,7 @@ def _draw_basins(ax: Axes, result: xr.Dataset, edges: list[Floats]) -> None:
     ]
     places = np.ma.masked_where(basin == UNDECIDED, np.searchsorted(numbers, basin))
     if numbers:
-        ax.pcolormesh(
-            *edges,
-            places,
-            cmap=ListedColormap(tints),
-            vmin=-0.5,
-            vmax=len(tints) - 0.5,
-            rasterized=True,
-        )
+        paint(ax, edges, places, tints)
     for number, tint in zip(numbers, tints, strict=True):
         text = (
             "diverges" if number == DIVERGES else f"ends at error {float(result.error[number]):.3g}"

@@ -6,6 +6,7 @@ from weakref import WeakSet
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.ticker import LogLocator
 from matplotlib.transforms import offset_copy
 
@@ -57,6 +58,12 @@ def cell_edges(centres: np.ndarray, is_logarithmic: bool = False) -> np.ndarray:
     steps = np.diff(x) if len(x) > 1 else np.ones(1)
     edges = np.append(x - np.append(steps[0], steps) / 2, x[-1] + steps[-1] / 2)
     return np.exp(edges) if is_logarithmic else edges
+
+
+def paint(ax: Axes, edges: list[np.ndarray], places: np.ndarray, colours: Any) -> None:
+    """Give each cell, over (row, column), the colour at its place in the list."""
+    limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(colours) - 0.5}
+    ax.pcolormesh(*edges, places, cmap=ListedColormap(colours), rasterized=True, **limits)
 
 
 def hatch(ax: Axes, edges: list[np.ndarray], cells: np.ndarray, text: str, number: int = 0) -> None:
