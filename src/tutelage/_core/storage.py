@@ -46,8 +46,11 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
     path = Path(path).expanduser().resolve()
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file in it, such as {path / 'result.nc'}.")
+    # HDF5's own checksums still guard the numbers if damage takes the seal away too.
+    checked = [name for name, v in result.variables.items() if v.dtype.kind in "if" and v.ndim]
+    encoding = {name: {"fletcher32": True} for name in checked if result[name].size}
     # Built in memory, because HDF5 does not recover from a full disk.
-    content = result.to_netcdf(engine="h5netcdf")
+    content = result.to_netcdf(engine="h5netcdf", encoding=encoding)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content, _SEAL, hashlib.sha256(content).hexdigest().encode())
 

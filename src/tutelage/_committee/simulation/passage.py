@@ -2,8 +2,8 @@
 
 An error costs more than an episode, so it is looked at in strides. Wherever it comes closer to the
 level than twice its largest change from look to look, the run is rewound and that stretch is taken
-again in shorter strides, down to single episodes. A random walk would cross unseen with a chance
-below 1e-20 in each stride.
+again in shorter strides, down to single episodes. A dip within one stride, of which the looks
+around it give no sign, would be missed.
 """
 
 from collections.abc import Callable, Generator
