@@ -123,9 +123,9 @@ def names():
 
 def measure(name):
     """The best CPU time of a warm call, and the numbers that it gave or the error's name."""
-    job = cases()[name]
+    job, began = cases()[name], time.process_time()
     try:
-        began, result = time.process_time(), job()
+        result = job()
     except (RuntimeError, ValueError) as error:
         return time.process_time() - began, type(error).__name__
     seconds = time.process_time() - began

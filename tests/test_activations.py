@@ -11,8 +11,8 @@ from problems import assert_agrees_with_simulation, committee, generic_overlaps
 from scipy.integrate import quad
 
 import tutelage as tl
-from tutelage._committee.activations import ACTIVATIONS
-from tutelage._committee.error import error_of_overlaps
+from tutelage._committee.averages.error import error_of_overlaps
+from tutelage._committee.model.activations import ACTIVATIONS
 from tutelage._numerics.gaussian_pairs import mean_products
 
 

@@ -7,7 +7,7 @@ import pytest
 from problems import assert_agrees_with_simulation, generic_overlaps
 
 import tutelage as tl
-from tutelage._committee.rule import built_in_rules
+from tutelage._committee.rules.base import built_in_rules
 
 # Teacher and student. Every number of a rule is switched on, so decay and output rates are too.
 NETWORKS = {

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tutelage._committee.activations import ACTIVATIONS
+from tutelage._committee.model.activations import ACTIVATIONS
+from tutelage._dynamics.integration import Equation, follow
 from tutelage._numerics import streams
 from tutelage._numerics.covariance import triangular_factor
-from tutelage._numerics.ode import Equation, follow
 
 word = streams.word
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from problems import committee, generic_overlaps, perceptron
 
 import tutelage as tl
-from tutelage._committee.error import error_of_overlaps
+from tutelage._committee.averages.error import error_of_overlaps
 
 INPUTS = ["gaussian", "binary"]
 NOISY = committee(tl.rules.SGD(0.8, 0.05, 0.5), "erf", 3, 2, tl.RandomStart(), noise=0.1)

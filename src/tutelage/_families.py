@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
+from tutelage._bit_generator import captions as sequence_captions
+from tutelage._bit_generator.model.problem import SequenceProblem
+from tutelage._bit_generator.simulation import simulate as sequence_simulation
+from tutelage._bit_generator.theory import solve as sequence_theory
 from tutelage._committee import captions as committee_captions
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation import run as committee_simulation
 from tutelage._committee.simulation.options import Simulation
 from tutelage._committee.theory import solve as committee_theory
 from tutelage._core.errors import InputError
-from tutelage._sequence import captions as sequence_captions
-from tutelage._sequence import simulate as sequence_simulation
-from tutelage._sequence import solve as sequence_theory
-from tutelage._sequence.problem import SequenceProblem
 
 
 class Family(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory import solve as theory
 from tutelage._core.errors import InputError
 from tutelage._families import family_of
-from tutelage._sequence.problem import SequenceProblem
 
 Times = Sequence[float] | np.ndarray | None
 Randomness = int | np.random.Generator | np.random.SeedSequence | None

@@ -11,12 +11,12 @@ from tutelage._analysis.fate import fate
 from tutelage._analysis.fixed_points import fixed_points
 from tutelage._analysis.portrait import basins, portrait
 from tutelage._analysis.threshold import threshold
+from tutelage._bit_generator.geometry.metric_field import metric_field
 from tutelage._committee.problem import Problem
 from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
 from tutelage._families import family_of_data
 from tutelage._jobs import drift, simulate, solve
-from tutelage._sequence.metric_field import metric_field
 from tutelage._sweep.sweep import sweep
 
 _ALL: list[Callable[..., xr.Dataset]] = [

@@ -8,8 +8,11 @@ Most functions work in the coordinates x = tanh βw for N = 1, and x± = tanh β
 Give `x` (the student) and `teacher` as one number for N = 1, or as a pair (x⁺, x⁻) for N = 2.
 """
 
-from tutelage._sequence.approximations import high_temperature_metric, long_horizon_limit
-from tutelage._sequence.closed_forms import (
+from tutelage._bit_generator.geometry.approximations import (
+    high_temperature_metric,
+    long_horizon_limit,
+)
+from tutelage._bit_generator.geometry.closed_forms import (
     error,
     input_distribution,
     mean_products,

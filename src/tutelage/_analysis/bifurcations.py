@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tutelage._analysis.branches import Branch, Node, Range
 from tutelage._analysis.fixed_points import Points, Search, find, sameness, stabilities
 from tutelage._analysis.subject import Subject, flow_of, number_of
 from tutelage._core.description import description
@@ -17,6 +16,7 @@ from tutelage._core.fields import Interval
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics.continuation import Branch, Node, Range
 from tutelage._numerics.arrays import Floats
 
 

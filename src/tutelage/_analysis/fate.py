@@ -3,15 +3,15 @@
 import numpy as np
 import xarray as xr
 
-from tutelage._analysis.ends import ends
 from tutelage._analysis.fixed_points import find
 from tutelage._analysis.subject import Subject, flow_of
 from tutelage._core.description import Description, description
 from tutelage._core.errors import Undecided
 from tutelage._core.fields import Positive
-from tutelage._core.flow import Flow, Variables
 from tutelage._core.result import attributes
 from tutelage._core.table import Table
+from tutelage._dynamics.ends import ends
+from tutelage._dynamics.flow import Flow, Variables
 from tutelage._numerics.arrays import Floats
 
 UNSETTLED = (

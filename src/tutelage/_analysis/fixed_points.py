@@ -7,15 +7,15 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from tutelage._analysis import newton
-from tutelage._analysis.ends import ends
 from tutelage._analysis.subject import Subject, flow_of
 from tutelage._core.description import Description, description
 from tutelage._core.fields import Count
-from tutelage._core.flow import Flow, Region, Variables
 from tutelage._core.result import attributes
 from tutelage._core.table import Table, blank
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics import newton
+from tutelage._dynamics.ends import ends
+from tutelage._dynamics.flow import Flow, Region, Variables
 from tutelage._numerics.arrays import Floats, Integers
 
 _PROBES = 4

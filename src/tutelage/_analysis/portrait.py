@@ -6,16 +6,16 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from tutelage._analysis.ends import ends
 from tutelage._analysis.fixed_points import Points, Search, find, stabilities
 from tutelage._analysis.subject import Subject, flow_of
 from tutelage._core.description import description
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Count, Interval, Real
-from tutelage._core.flow import Flow
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics.ends import ends
+from tutelage._dynamics.flow import Flow
 from tutelage._numerics.arrays import Floats
 
 _STEPS = 400  # along a curve

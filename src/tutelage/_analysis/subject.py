@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from tutelage._core.description import setting
 from tutelage._core.errors import InputError
-from tutelage._core.flow import Flow
+from tutelage._dynamics.flow import Flow
 
 
 @runtime_checkable

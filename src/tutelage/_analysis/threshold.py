@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tutelage._analysis.ends import ends
 from tutelage._analysis.fate import Goal, learns
 from tutelage._analysis.subject import Subject, flow_of, number_of
 from tutelage._core.description import description
 from tutelage._core.errors import InputError, RuleError, Undecided
 from tutelage._core.fields import Interval
-from tutelage._core.flow import Flow
 from tutelage._core.result import attributes
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics.ends import ends
+from tutelage._dynamics.flow import Flow
 from tutelage._numerics.arrays import Floats
 
 # Factors on the problem's own value, between which the fate is looked at.

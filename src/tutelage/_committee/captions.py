@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tutelage._committee.rule import built_in_rules
+from tutelage._committee.rules.base import built_in_rules
 from tutelage._core.description import function_text, setting
 
 Stored = Mapping[str, Any]

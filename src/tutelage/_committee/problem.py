@@ -6,15 +6,15 @@ from typing import Annotated, Any, Self
 
 import xarray as xr
 
-from tutelage._committee.continuation import continuation
-from tutelage._committee.network import Committee
-from tutelage._committee.rule import Rule
-from tutelage._committee.starts import Origin, Start
-from tutelage._committee.user_code import reads
+from tutelage._committee.model.continuation import continuation
+from tutelage._committee.model.network import Committee
+from tutelage._committee.model.starts import Origin, Start
+from tutelage._committee.rules.base import Rule
 from tutelage._core.description import Description, InputErrors, description, part, read_json
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Positive
-from tutelage._core.flow import Flow
+from tutelage._core.user_code import reads
+from tutelage._dynamics.flow import Flow
 
 
 @description
@@ -83,13 +83,13 @@ class Problem(Description):
 
     def flow(self, *alike: Self) -> Flow:
         """What the analysis works on, for this problem and any others with its `batch_key`."""
-        from tutelage._committee.flow.choice import flow_of  # which imports this module
+        from tutelage._committee.theory.choice import flow_of  # which imports this module
 
         return flow_of([self, *alike])
 
     def batch_key(self) -> Hashable:
         """What problems share if one flow can stand for them all, or else None."""
-        from tutelage._committee.flow.choice import batch_key
+        from tutelage._committee.theory.choice import batch_key
 
         return batch_key(self)
 

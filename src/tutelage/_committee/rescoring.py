@@ -6,11 +6,11 @@ from typing import Any
 
 import xarray as xr
 
-from tutelage._committee.error import error_of_records
-from tutelage._committee.network import Committee
+from tutelage._committee.averages.error import error_of_records
+from tutelage._committee.model.network import Committee
+from tutelage._committee.model.starts import RandomStart
 from tutelage._committee.problem import Problem
-from tutelage._committee.rules.hebb import Hebb
-from tutelage._committee.starts import RandomStart
+from tutelage._committee.rules.built_in.hebb import Hebb
 from tutelage._core.description import InputErrors
 from tutelage._core.errors import InputError
 from tutelage._core.result import provenance

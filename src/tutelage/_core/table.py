@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tutelage._core.flow import Variables
+from tutelage._dynamics.flow import Variables
 
 
 class Table(NamedTuple):

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tutelage._committee.network import Committee
-from tutelage._committee.rule import Rule, built_in_rules
-from tutelage._committee.starts import Overlaps, RandomStart
+from tutelage._bit_generator.model.generator import BitGenerator
+from tutelage._committee.model.network import Committee
+from tutelage._committee.model.starts import Overlaps, RandomStart
+from tutelage._committee.rules.base import Rule, built_in_rules
 from tutelage._core.description import Description, InputErrors
 from tutelage._core.errors import InputError
 from tutelage._core.names import spelling, suggest
 from tutelage._experiment.scripts import named_in_script
 from tutelage._experiment.sweep_table import SweepTable, read_sweep
 from tutelage._families import FAMILIES, family_of, family_of_data
-from tutelage._sequence.generator import BitGenerator
 
 LARGEST_FILE = 2**26
 _JOBS = ("solve", "simulate")

@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 # Nothing calls a part from Python, and its wrappers would take as long to compile as itself.
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_SHARED_LAYERS = ("_numerics", "_core", "_committee", "_sequence")
+_SHARED_LAYERS = ("_numerics", "_core", "_dynamics", "_committee", "_bit_generator")
 
 
 def digest(text: str | bytes) -> str:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PlainValidator
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Whole, one_of
-from tutelage._sequence.generation import Bits
 from tutelage._series.likelihood import Fit, most_likely, with_jeffreys_prior
 from tutelage._series.samples import Samples
 from tutelage._series.selection import compare_orders, highest_order

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
-from tutelage._sequence.generation import Bits
 from tutelage._series.inputs import Series
 from tutelage._series.likelihood import mean_log_likelihood
 from tutelage._series.products import Linear

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._numerics.arrays import Integers
-from tutelage._sequence.generation import Bits
 from tutelage._series.files.cells import kind_of
 from tutelage._series.labels import Labels
 from tutelage._series.timeline import MOST_ORDER, Timeline, ticks_of, timeline_of

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
-from tutelage._sequence.generation import Bits
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 _CHUNK = 2**20  # which bounds the temporary arrays

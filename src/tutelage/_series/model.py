@@ -11,6 +11,7 @@ import xarray as xr
 from pydantic import Field
 from scipy.special import expit
 
+from tutelage._bit_generator.model.generator import BitGenerator
 from tutelage._core import storage
 from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError, NotFitted, SeriesWarning
@@ -18,7 +19,6 @@ from tutelage._core.fields import Count, Real
 from tutelage._core.names import suggest
 from tutelage._core.result import FORMAT_VERSION
 from tutelage._numerics.arrays import Floats
-from tutelage._sequence.generator import BitGenerator
 from tutelage._series import holdout, process, record
 from tutelage._series.estimate import Options, estimate
 from tutelage._series.inputs import Series, gather

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import entr
 
+from tutelage._bit_generator.model import windows
+from tutelage._bit_generator.model.generation import Bits, burn_in
+from tutelage._bit_generator.model.generator import BitGenerator
 from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
-from tutelage._sequence import windows
-from tutelage._sequence.generation import Bits, burn_in
-from tutelage._sequence.generator import BitGenerator
 from tutelage._series.likelihood import mean_log_likelihood
 from tutelage._series.samples import Samples
 from tutelage._series.statistics import Statistics, statistics_of

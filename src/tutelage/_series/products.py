@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
+from tutelage._bit_generator.model.generation import Bytes
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.intrinsics import aligned_zeros, broadcast, lane_sum, load, store
 from tutelage._numerics.jit import kernel
-from tutelage._sequence.generation import Bytes
 
 SPINS = aligned_zeros(256, 8)
 SPINS[:] = 2 * (np.arange(256)[:, None] >> np.arange(8) & 1) - 1

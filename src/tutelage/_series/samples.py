@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tutelage._bit_generator.model.generation import Bits, Bytes
 from tutelage._numerics.arrays import Floats, Integers, Words
 from tutelage._numerics.jit import kernel
-from tutelage._sequence.generation import Bits, Bytes
 
 BLOCK = 2**14  # so that a block's arrays stay in the cache
 _ALWAYS_COUNTED_ORDER = 16

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from tutelage._sequence.generation import Bits
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._series.likelihood import most_likely
 from tutelage._series.samples import Samples
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import kernel
-from tutelage._sequence.generation import Bits
 
 
 class Statistics(NamedTuple):

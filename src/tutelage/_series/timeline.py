@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._sequence.generation import Bits
 
 MOST_ORDER = 256  # No window and no lag reaches across so many missing values.
 DESCENDING = "The dates descend, so the values are taken from last to first."

@@ -14,9 +14,9 @@ import xarray as xr
 from tutelage._analysis.fate import fate, fate_table
 from tutelage._analysis.fixed_points import fixed_points, fixed_points_table
 from tutelage._core.errors import DivergenceWarning, FlowError, InputError, Undecided
-from tutelage._core.flow import Flow, Variables
 from tutelage._core.options import Timed
 from tutelage._core.table import Table
+from tutelage._dynamics.flow import Flow, Variables
 from tutelage._jobs import solve
 from tutelage._numerics.arrays import Integers
 from tutelage._sweep.plan import RESERVED, Plan

@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from tutelage._core.errors import InputError
-from tutelage._core.flow import Variables
 from tutelage._core.limits import require_memory
 from tutelage._core.table import Table, blank
+from tutelage._dynamics.flow import Variables
 from tutelage._numerics.arrays import Integers
 from tutelage._sweep.block import Block
 from tutelage._sweep.plan import Plan

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from tutelage._committee.rule import Rule
-from tutelage._committee.user_code import imports, library_of, reachable, spelled_out
+from tutelage._committee.rules.base import Rule
 from tutelage._core.description import Description
+from tutelage._core.user_code import imports, library_of, reachable, spelled_out
 from tutelage._numerics.jit import digest
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray, types
 
-from tutelage._committee.compiled_networks import Examples, compiled_networks
-from tutelage._committee.compiled_rule import Numbers, compiled_rule, explained_rule
+from tutelage._committee.model.compiled_networks import Examples, compiled_networks
 from tutelage._committee.problem import Problem
+from tutelage._committee.rules.compiled_rule import Numbers, compiled_rule, explained_rule
 from tutelage._numerics.arrays import Floats, Integers, Words
 from tutelage._numerics.intrinsics import (
     address_of,

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from tutelage._committee.dataset import require_room
+from tutelage._committee.model.starts import Size, require_size
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation.runner import ENGINES
-from tutelage._committee.starts import Size, require_size
 from tutelage._core.description import InputErrors, description
 from tutelage._core.fields import Positive, one_of
 from tutelage._core.limits import require_memory

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from tutelage._committee.averages.error import error_of_records, require_errors
 from tutelage._committee.dataset import OWN_DIMENSIONS, labelled
-from tutelage._committee.error import error_of_records, require_errors
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation.lesson import Log
 from tutelage._committee.simulation.options import Simulation

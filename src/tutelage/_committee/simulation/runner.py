@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tutelage._committee.compiled_networks import Examples
-from tutelage._committee.compiled_rule import Numbers
+from tutelage._committee.model.compiled_networks import Examples
 from tutelage._committee.problem import Problem
-from tutelage._committee.rule_failure import rule_failure
+from tutelage._committee.rules.compiled_rule import Numbers
 from tutelage._committee.simulation.chain import Chain
 from tutelage._committee.simulation.lesson import DIVERGED, Log, prepare
+from tutelage._committee.simulation.rule_failure import rule_failure
 from tutelage._committee.simulation.weights import Weights
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.intrinsics import aligned_zeros

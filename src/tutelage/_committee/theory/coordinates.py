@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tutelage._committee.error import error_of_weights, require_errors
+from tutelage._committee.averages.error import error_of_weights, require_errors
+from tutelage._committee.averages.method import State, Teacher
+from tutelage._committee.model.starts import Origin
 from tutelage._committee.problem import Problem
-from tutelage._committee.starts import Origin
-from tutelage._committee.theory.averages import State, Teacher
+from tutelage._committee.rules.reading import may_read
 from tutelage._committee.theory.symmetry import pair_classes
-from tutelage._committee.user_code import may_read
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import square_root
 

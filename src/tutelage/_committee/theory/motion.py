@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from tutelage._committee.averages.method import Averages, Method, State
 from tutelage._committee.problem import Problem
-from tutelage._committee.theory.averages import Averages, Method, State
 from tutelage._committee.theory.coordinates import Coordinates, entry_views
+from tutelage._dynamics.integration import Equation, Obstacle
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
-from tutelage._numerics.ode import Equation, Obstacle
 from tutelage._numerics.vectors import dot
 
 LARGEST_OVERLAP = 1e100

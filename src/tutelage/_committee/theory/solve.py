@@ -8,14 +8,14 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
+from tutelage._committee.averages.general.method import general_method
+from tutelage._committee.averages.method import Method
+from tutelage._committee.averages.perceptron import perceptron_method
 from tutelage._committee.dataset import labelled, require_room
+from tutelage._committee.model.starts import RandomStart, Size, require_size
 from tutelage._committee.problem import Problem
-from tutelage._committee.starts import RandomStart, Size, require_size
-from tutelage._committee.theory.averages import Method
 from tutelage._committee.theory.coordinates import Coordinates
-from tutelage._committee.theory.general.method import general_method
 from tutelage._committee.theory.motion import committee_equation
-from tutelage._committee.theory.perceptron import perceptron_method
 from tutelage._committee.theory.turns import turns_of_schedules
 from tutelage._core.description import Description, InputErrors, description
 from tutelage._core.errors import FlowError
@@ -24,8 +24,8 @@ from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
 from tutelage._core.runs import Runs
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics.integration import Obstacle, Path, follow
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.ode import Obstacle, Path, follow
 
 
 @description

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tutelage._committee.batches import Batches
+from tutelage._committee.averages.batches import Batches
+from tutelage._committee.averages.general.probe import uniform_examples
+from tutelage._committee.model.schedule import Schedule
 from tutelage._committee.problem import Problem
-from tutelage._committee.schedule import Schedule
-from tutelage._committee.theory.general.probe import uniform_examples
 from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
 

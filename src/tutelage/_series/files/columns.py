@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
 from tutelage._core.names import spelling
-from tutelage._sequence.generation import Bits
 from tutelage._series.files.cells import decimal_marks, kind_of, number_of, numbers_of
 from tutelage._series.files.options import Reading
 from tutelage._series.files.table import Column

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
-from tutelage._sequence.generation import Bits
 from tutelage._series.files import clocks, columns
 from tutelage._series.files.cells import kind_of, number_of
 from tutelage._series.files.layout import NO_SEPARATOR

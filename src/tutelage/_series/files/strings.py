@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
-from tutelage._sequence.generation import Bits
 from tutelage._series.files.options import Reading, blank_line
 
 _TITLE = re.compile(r"(?:(?:[^\n]*[^\W\d_][^\n]*|[ \t]*)\n){0,20}")

@@ -1,0 +1,1 @@
+"""The error, its gradient and the Fisher metric."""

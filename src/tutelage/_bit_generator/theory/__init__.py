@@ -1,0 +1,1 @@
+"""The flow of natural and ordinary descent."""

@@ -1,0 +1,1 @@
+"""A rule's Gaussian averages and the error: exact forms, quadrature and sampling."""

@@ -1,0 +1,210 @@
+"""AR-Hebb's averages for committees, from moments over a single example.
+
+With h = (t − s)/2, both feedbacks are e = (Σ_l u_l/L)^p: the average error has u = |h| and p = 1,
+the hidden instance u = h and p = 2. The examples of an episode are independent, so the binomial
+theorem leaves only moments of one example's u, and the cost does not depend on L.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tutelage._committee.averages.batches import Batches
+from tutelage._committee.averages.general.method import pull_of, sampled_method
+from tutelage._committee.averages.hard_error import pattern_fields
+from tutelage._committee.averages.method import Averages, Method, State, Teacher
+from tutelage._committee.averages.products import Geometry, products
+from tutelage._committee.averages.sampling import Sampler, symmetries
+from tutelage._committee.model.schedule import at
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.jit import compiled
+from tutelage._numerics.lines import Lines
+from tutelage._numerics.orthants import (
+    MOST_SIGNS,
+    distinct_directions,
+    pattern_probabilities,
+    pattern_pulls,
+)
+from tutelage._numerics.sign_moments import plan, sign_moments
+
+if TYPE_CHECKING:
+    from tutelage._committee.problem import Problem
+    from tutelage._committee.rules.built_in.ar_hebb import ARHebb
+
+_MOST_ERF_UNITS = 12
+
+
+class Moments(NamedTuple):
+    """Averages over one example with the activities g, each for the powers i = 0, 1, ... of u.
+
+    Attributes:
+        plain: ⟨uⁱ⟩, up to 2p.
+        pairs: ⟨uⁱ g gᵀ⟩, up to 2p.
+        pulls: The pull of the step uⁱ g, up to p.
+    """
+
+    plain: Floats
+    pairs: Floats
+    pulls: Floats
+
+
+def _averages(rule: ARHebb, time: float, moments: Moments) -> Averages:
+    p, L = rule.power, rule.episode_length
+    # Moments of the sum over the other L − 1 examples, by the recursion for a power of a series.
+    own, rest = moments.plain.tolist(), [1.0]
+    for n in range(1, 2 * p + 1):
+        terms = (math.comb(n, i) * (L * i - n) / n * own[i] * rest[n - i] for i in range(1, n + 1))
+        rest.append(sum(terms))
+
+    def given_own(n: int) -> Floats:
+        """The coefficients of uⁱ in the mean of (Σ u/L)ⁿ over the other examples."""
+        terms = [math.comb(n, i) * rest[n - i] / L**n for i in range(n + 1)]
+        return np.array(terms + [0.0] * (2 * p - n))
+
+    a1, a2 = at(rule.hebb_rate, time), at(rule.unlearning_rate, time)
+    rate, unlearning = a1 * given_own(0), a2 * given_own(p)
+    square = a1 * (rate - 2 * unlearning) + a2**2 * given_own(2 * p)
+    pull = moments.pulls.T @ (rate - unlearning)[: p + 1]
+    return Averages(pull.T.copy(), moments.pairs.T @ square, np.zeros(moments.pairs.shape[1]))
+
+
+def _terms(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
+    """u for each example."""
+    half = (labels - outputs) / 2
+    return half if rule.power == 2 else np.abs(half)
+
+
+def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
+    """A sum over all patterns of the units' signs."""
+    teacher, batches, p = Teacher.of(problem), Batches(problem), rule.power
+    K, M = problem.student.units, problem.teacher.units
+    is_polynomial = p == 2 and not (problem.teacher.is_hard or problem.student.is_hard)
+    degrees = (6, 3) if is_polynomial else (MOST_SIGNS, MOST_SIGNS)
+    tables: dict[bytes, tuple[Floats, Floats]] = {}
+
+    def moments(state: State) -> Moments:
+        weights = teacher.stacked(state)
+        units, mapping, sources = distinct_directions(weights)
+        if (key := mapping.tobytes() + state.v.tobytes()) not in tables:
+            tables.clear()
+            examples = batches.observe(pattern_fields(mapping), state.v)
+            powers = (
+                _terms(rule, examples.outputs, examples.labels) ** np.arange(2 * p + 1)[:, None]
+            )
+            tables[key] = powers, powers[:, None] * examples.responses[:, :K].T
+        powers, steps = tables[key]
+        chances = pattern_probabilities(units[None], degrees[0])[0]
+        gains = np.zeros((p + 1, K, M + K))
+        gains[..., sources] = steps[: p + 1] @ pattern_pulls(units, degrees[1]).T
+        gains[..., sources] /= (units * weights[sources]).sum(axis=1)
+        return Moments(powers @ chances, steps @ (steps[0] * chances).T, gains @ state.basis())
+
+    return moments
+
+
+def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
+    """The hidden instance is a polynomial in error functions, and odd powers of h average to 0."""
+    teacher, K, M = Teacher.of(problem), problem.student.units, problem.teacher.units
+    erf = problem.student.g
+    work, students = plan(M + K, 6, repeats=True), range(M, M + K)
+    both = np.array(list(itertools.product(students, students)))
+    expansions = {}  # of h^i: its terms' factors, their multiplicities, and their places
+    for i in (0, 2, 4):
+        terms = list(itertools.combinations_with_replacement(range(M + K), i))
+        ways = [
+            math.factorial(i) / math.prod(map(math.factorial, Counter(t).values())) for t in terms
+        ]
+        factors = np.array(terms, np.int64).reshape(len(terms), i)
+        with_pair = np.concatenate(
+            [np.tile(factors, (K * K, 1, 1)), both[:, None].repeat(len(terms), 1)], 2
+        )
+        expansions[i] = factors, np.array(ways), work.places(factors), work.places(with_pair)
+
+    def moments(state: State) -> Moments:
+        weights = teacher.stacked(state)
+        c = np.concatenate([problem.teacher.readout, -state.v]) / 2
+        norms = np.linalg.norm(weights, axis=1)
+        widths = np.hypot(1, norms)
+        scaled = weights / widths[:, None]
+        means = sign_moments(scaled @ scaled.T, work, widths**-2)
+        plain, pairs = np.zeros(5), np.zeros((5, K, K))
+        for i, (factors, ways, alone, with_pair) in expansions.items():
+            coefficients = ways * c[factors].prod(axis=1)
+            plain[i] = means[alone] @ coefficients
+            pairs[i].flat = means[with_pair] @ coefficients
+
+        # Stein's lemma. The slope g′(z_j) is a Gaussian factor, which shrinks direction j.
+        units = weights / np.where(norms, norms, np.inf)[:, None]
+        along = (units @ weights.T)[:, :, None] * units[:, None]
+        across = (weights - along) * (1 - np.eye(M + K))[:, :, None]
+        given = 1 + products(
+            erf, erf, M, Geometry.of_vectors(across + along / widths[:, None, None])
+        )
+        with_h, slopes = given @ c, np.sqrt(2 / np.pi) / widths
+        gains = np.zeros((3, K, M + K))
+        gains[0, :, M:] = np.diag(slopes[M:])
+        gains[2] = 2 * with_h[:, M:].T * c * slopes + gains[0] * (with_h @ c)
+        return Moments(plain, pairs, gains @ state.basis())
+
+    return moments
+
+
+def ar_hebb_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
+    """Exact averages where the moments have them, and else moments from weighted examples."""
+    teacher, student = problem.teacher, problem.student
+    size, is_clean = teacher.units + student.units, not (teacher.noise or teacher.flip)
+    kind = student.activation if is_clean and student.activation == teacher.activation else None
+    is_soft = not (teacher.is_hard or student.is_hard)
+    if kind == "sign" and size <= MOST_SIGNS:
+        moments = _sign_moments(problem, rule)
+    elif kind == "erf" and rule.power == 2 and is_soft and size <= _MOST_ERF_UNITS:
+        moments = _erf_moments(problem)
+    else:
+        return _sampled_method(problem, rule, effort)
+    return Method("exact", lambda time, state: _averages(rule, time, moments(state)), 1e-10, 1e-5)
+
+
+@compiled
+def _weigh(u: Floats, responses: Floats, weights: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """`Moments.plain` and `pairs` of weighted examples. Leaves the weighted uⁱ g_k in `steps`."""
+    K = responses.shape[1] // 2
+    p = steps.shape[1] // K - 1
+    plain, pairs = np.zeros(2 * p + 1), np.zeros((2 * p + 1, K, K))
+    for row in range(len(u)):
+        weight = weights[row]
+        for i in range(2 * p + 1):
+            plain[i] += weight
+            for k in range(K):
+                if i <= p:
+                    steps[row, i * K + k] = weight * responses[row, k]
+                for j in range(K):
+                    pairs[i, k, j] += weight * responses[row, k] * responses[row, j]
+            weight *= u[row]
+    return plain, pairs
+
+
+def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
+    teacher, K = Teacher.of(problem), problem.student.units
+    sampler = Sampler(problem, symmetries(problem), levels=[0.0])
+
+    def averager(lines: Lines, scrambling: int) -> Callable[[float, State], Averages]:
+        def averages(time: float, state: State) -> Averages:
+            weights = teacher.stacked(state)
+            sample = sampler.sample(lines, weights, state.v)
+            _, responses, outputs, labels = sample.examples
+            steps = sampler.room("steps", len(labels), (rule.power + 1) * K)
+            plain, pairs = _weigh(
+                _terms(rule, outputs, labels), responses, sample.points.weights, steps
+            )
+            pulls = pull_of(steps, sample, teacher, weights).reshape(rule.power + 1, K, -1)
+            return _averages(rule, time, Moments(plain, pairs, pulls))
+
+        return averages
+
+    return sampled_method("general", sampler, 0, effort, averager)

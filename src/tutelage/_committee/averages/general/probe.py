@@ -1,0 +1,87 @@
+"""A look at a rule as a function of one unit's field, to find its edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tutelage._committee.averages.batches import Batches, Cases
+from tutelage._committee.model.compiled_networks import Examples
+from tutelage._committee.problem import Problem
+from tutelage._core.errors import RuleError
+from tutelage._numerics.arrays import Floats
+
+# Each sign of the teacher's fields at two sizes. A level is an edge that the size does not move.
+_TEACHER_FIELDS = np.array([0.7, 1.3, -0.7, -1.3])
+_SIZES = np.geomspace(1.07e-4, 1.07e6, 161)
+_GRID = np.concatenate([-_SIZES[::-1], _SIZES])
+_HALVINGS = 24
+_MOST_LEVELS = 7
+
+
+class Findings(NamedTuple):
+    """The fields at which a rule jumps or has a kink, and whether it takes any step at all."""
+
+    levels: list[float]
+    is_active: bool
+
+
+def repeated_feedback(problem: Problem, batches: Batches, examples: Examples) -> Floats:
+    """For each example, the feedback on an episode that only repeats it."""
+    count, own = len(examples.labels), (examples.outputs, examples.labels)
+    if problem.rule.parts().feedback is None:
+        return np.full(count, np.nan)
+    copies = np.stack(own, axis=1)[:, :, None].repeat(problem.rule.episode_length - 1, axis=2)
+    return batches.judge(own, copies, np.arange(count), np.zeros(count, np.int64))
+
+
+def uniform_examples(
+    problem: Problem, batches: Batches, x: Floats, y: Floats, output_weights: Floats
+) -> tuple[Examples, Floats]:
+    """Examples with all student fields at x and all teacher fields at y, and their feedback."""
+    M, K = problem.teacher.units, problem.student.units
+    fields = np.zeros((len(x), M + K + 2))
+    fields[:, :M], fields[:, M : M + K], fields[:, -1] = y[:, None], x[:, None], 1
+    examples = batches.observe(fields, output_weights)
+    return examples, repeated_feedback(problem, batches, examples)
+
+
+def probe(problem: Problem, batches: Batches, output_weights: Floats, time: float) -> Findings:
+    """Scan all student fields together, in episodes that repeat one example."""
+
+    def steps(x: Floats, y: Floats) -> Floats:
+        every_y = np.repeat(y, x.shape[1])
+        examples, feedbacks = uniform_examples(problem, batches, x.ravel(), every_y, output_weights)
+        cases = Cases.one_each(feedbacks, np.zeros(x.size, np.int64))
+        return (
+            batches.tally(examples, np.ones(x.size), cases, time).steps.sum(axis=1).reshape(x.shape)
+        )
+
+    # Overlapping intervals, each halved towards its largest second difference. That falls by 4 in
+    # each round where the rule is smooth, but only by 2 at a kink and not at all at a jump.
+    y = np.repeat(_TEACHER_FIELDS, len(_GRID) - 2)
+    start, width = np.tile(_GRID[:-2], 4), np.tile(_GRID[2:] - _GRID[:-2], 4)
+    floor, is_active = None, True
+    try:
+        with np.errstate(all="ignore"):  # The scan goes where no run would.
+            for halving in range(_HALVINGS):
+                values = steps(start[:, None] + width[:, None] * np.linspace(0, 1, 5), y)
+                bends = np.abs(np.diff(values, 2))
+                if floor is None:
+                    floor, is_active = 1e-10 * np.abs(values).max(axis=1), bool(values.any())
+                    first = bends.max(axis=1)
+                kept = bends.max(axis=1) > np.maximum(floor, first * 0.5**halving / 8)
+                start, width = start + bends.argmax(axis=1) * width / 4, width / 2
+                start, width, y, floor, first = (a[kept] for a in (start, width, y, floor, first))
+                if not len(y):
+                    break
+    except RuleError:  # If it matters, the real examples will raise it again.
+        return Findings([], True)
+    return Findings(_shared_levels(start + width / 2, y), is_active)
+
+
+def _shared_levels(edges: Floats, y: Floats) -> list[float]:
+    edges = np.where(np.abs(edges) < 1e-9, 0, edges)
+    is_same = np.isclose(edges[:, None], edges, rtol=1e-6, atol=0)
+    at_both_sizes = (is_same & (y[:, None] != y) & (y[:, None] * y > 0)).any(axis=1)
+    is_first = ~np.tril(is_same & at_both_sizes, -1).any(axis=1)
+    return sorted(edges[at_both_sizes & is_first].tolist(), key=abs)[:_MOST_LEVELS]

@@ -1,1 +1,0 @@
-"""A committee as the analysis sees it."""

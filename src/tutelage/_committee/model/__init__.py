@@ -1,0 +1,1 @@
+"""Frozen descriptions of networks, starts and schedules."""

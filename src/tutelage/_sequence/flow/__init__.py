@@ -1,1 +1,0 @@
-"""A bit generator as the analysis sees it."""
