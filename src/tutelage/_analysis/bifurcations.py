@@ -114,8 +114,8 @@ def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
 
 def _follow_all(flows: Range, effort: int, progress: bool | None) -> list[list[_Sample]]:
     """Every branch that has a fixed point at one of a few places."""
-    is_cheap = flows.flow(0.0).is_cheap
-    stops = np.linspace(0, 1, 1 + effort * (8 if is_cheap else 2))
+    is_compiled = flows.flow(0.0).is_compiled
+    stops = np.linspace(0, 1, 1 + effort * (8 if is_compiled else 2))
     branches: list[list[_Sample]] = []
     with progress_bar(len(stops), "values", progress) as bar:
         # The ends last, since a parameter such as a rate of 0 is often degenerate there.
@@ -125,7 +125,7 @@ def _follow_all(flows: Range, effort: int, progress: bool | None) -> list[list[_
                 own = _Sample(place, points.take(np.array([row])), is_stable)
                 if any(_is_same(flows, own, other) for samples in branches for other in samples):
                     continue
-                key, point = points.homes[row]
+                key, point = points.locations[row]
                 if (node := (branch := Branch(flows, key)).node(point, place)) is None:
                     continue
                 onward = _trace(branch, node, stops)

@@ -32,13 +32,13 @@ class Points(NamedTuple):
     """Fixed points of all cells, in one list.
 
     Attributes:
-        homes: Each one's region by its name, and its coordinates there.
+        locations: Each one's region by its name, and its coordinates there.
         eigenvalues: By falling real part, and padded with NaN.
         departures: How many directions lead away, and how many are undecided by their eigenvalue.
     """
 
     cells: Integers
-    homes: np.ndarray
+    locations: np.ndarray
     states: Floats
     errors: Floats
     eigenvalues: np.ndarray
@@ -69,20 +69,20 @@ def firsts(cells: Integers, signatures: Floats, tolerance: float) -> Integers:
 def examine(flow: Flow, key: Hashable, region: Region, points: Floats, cells: Integers) -> Points:
     """What linearisation tells of some fixed points of one region."""
     inner = newton.eigenvalues(region, points, cells, flow.is_exact)
-    outer, tendencies = region.escapes(points, cells)
+    outer, tendencies = region.exit_rates(points, cells)
     tendencies = np.hstack([inner.real, tendencies])
     departures = np.column_stack(
         [(tendencies > 0).sum(axis=1), (~(np.abs(tendencies) > 0)).sum(axis=1)]
     )
-    homes, states = np.empty(len(points), object), region.states(points)
-    homes[:] = [(key, point) for point in points]
+    locations, states = np.empty(len(points), object), region.states(points)
+    locations[:] = [(key, point) for point in points]
     errors = flow.errors(states, cells)
     if flow.goal_is_zero:
         errors[errors < flow.resolution] = 0
     spectra = -np.sort(-np.hstack([inner, outer])) + 0
     return Points(
         cells,
-        homes,
+        locations,
         states,
         errors,
         spectra,
@@ -137,11 +137,11 @@ def stabilities(flow: Flow, points: Points) -> np.ndarray:
     """Whether each point attracts. Where an eigenvalue is 0, nearby starts are followed instead."""
     stable = points.departures.sum(axis=1) == 0
     for row in np.flatnonzero((points.departures[:, 0] == 0) & ~stable):
-        key, point = points.homes[row]
+        key, point = points.locations[row]
         region, error = flow.region(key).whole, points.errors[row]
-        frame = region.frame(point[None])[0]
-        moves = np.random.default_rng(0).standard_normal((_PROBES // 2, frame.shape[1]))
-        starts = region.nearest(point + 0.02 * np.vstack([moves, -moves]) @ frame.T)
+        basis = region.basis(point[None])[0]
+        moves = np.random.default_rng(0).standard_normal((_PROBES // 2, basis.shape[1]))
+        starts = region.nearest(point + 0.02 * np.vstack([moves, -moves]) @ basis.T)
         starts = region.states(starts[~np.isnan(starts).any(axis=1)], inside=True)
         limits = ends(flow, starts, np.full(len(starts), points.cells[row])).errors
         stable[row] = (
@@ -179,7 +179,7 @@ def _uncertainties(flow: Flow, points: Points) -> Floats:
     """How far the error moves when each point is found again by the replicas. NaN if it is lost."""
     shifts, cell = np.zeros(len(points.cells)), np.zeros(1, int)
     for replica in flow.replicas():
-        for row, (key, point) in enumerate(points.homes):
+        for row, (key, point) in enumerate(points.locations):
             region = replica.region(key)
             again = newton.zeros(region, point[None], cell, is_exact=False)
             error = (

@@ -103,7 +103,7 @@ class _Picture:
         """The rates of change of the two axes' values."""
         region, cells = self.plane.region, np.zeros(len(points), int)
         own = self.plane.to_region(points)
-        rates, sizes = region.velocity(own, cells), np.abs(region.frame(own)).max(axis=2) + 1e-300
+        rates, sizes = region.velocity(own, cells), np.abs(region.basis(own)).max(axis=2) + 1e-300
         moment = 1e-6 / (np.abs(rates / sizes).max(axis=1, keepdims=True) + 1e-200)
         after, before = (
             self.plane.from_states(region.states(own + s * moment * rates)) for s in (1, -1)
@@ -112,8 +112,8 @@ class _Picture:
 
     def _path(self, start: Floats, backward: bool, restarts: int = 6) -> Floats:
         """Spots along a path. After a long rest, the times are too coarse and must begin anew."""
-        times = np.append(0, np.geomspace(1e-3, 1e9, 5000 if self.flow.is_cheap else 800))
-        path = self.flow.travel(start[None], np.zeros(1, int), times, backward)[0]
+        times = np.append(0, np.geomspace(1e-3, 1e9, 5000 if self.flow.is_compiled else 800))
+        path = self.flow.trajectories(start[None], np.zeros(1, int), times, backward)[0]
         spots = self.spots(path[np.isfinite(path).all(axis=1)]).clip(-0.2, 1.2)
         gaps = 1 + np.flatnonzero(np.hypot(*np.diff(spots[1:], axis=0).T) > 0.03)
         if not (restarts and len(gaps)):
@@ -133,10 +133,10 @@ class _Picture:
     def beside_saddles(self) -> Floats:
         """States on both sides of each saddle, which the flow draws onto its manifolds."""
         states = [self.starts[:0]]
-        for key, point in self.points.homes[(self.points.departures == (1, 0)).all(axis=1)]:
+        for key, point in self.points.locations[(self.points.departures == (1, 0)).all(axis=1)]:
             region = self.flow.region(key)
-            frame = region.frame(point[None])[0]
-            move = 1e-4 * frame @ np.array([1, 0.37])[: frame.shape[1]]
+            basis = region.basis(point[None])[0]
+            move = 1e-4 * basis @ np.array([1, 0.37])[: basis.shape[1]]
             states.append(
                 region.states(region.nearest(point + np.array([move, -move])), inside=True)
             )
@@ -224,7 +224,10 @@ def basins(
     axis is followed, and those between only where their neighbours differ.
     """
     options, flow = _View(effort, limits, starts, resolution), flow_of(problem)
-    picture, count = _Picture(flow, options), options.resolution or (161 if flow.is_cheap else 33)
+    picture, count = (
+        _Picture(flow, options),
+        options.resolution or (161 if flow.is_compiled else 33),
+    )
     grid, basin = picture.grid(count), np.full((count, count), np.nan)
     with progress_bar(None, "rows", progress) as bar:
         for step in (_COARSEST >> level for level in range(_COARSEST.bit_length())):

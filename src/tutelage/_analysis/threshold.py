@@ -189,7 +189,7 @@ def threshold(
                 )
         if fates.at(low) == fates.at(high):
             raise Undecided(fates.no_change(low, high))
-        width = 1e-9 if own.is_cheap else 1e-6 if own.is_exact else 2e-3
+        width = 1e-9 if own.is_compiled else 1e-6 if own.is_exact else 2e-3
         is_above = bool(fates.at(high))
         most, (low, high) = high - low, fates.narrow(low, high, width)
         fates.require_real(low if is_above else high, is_above)

@@ -135,12 +135,12 @@ def _follow(
             if is_fresh:
                 call(address, (y, table, slope, length), 0)
                 for b in range(n):
-                    kept, nudge = y[b], 1e-7 * (1 + 1e-4 * abs(y[b]))
-                    y[b] += nudge
+                    kept, increment = y[b], 1e-7 * (1 + 1e-4 * abs(y[b]))
+                    y[b] += increment
                     call(address, (y, table, moved, length), 0)
                     y[b] = kept
                     for a in range(n):
-                        jacobian[a, b] = (moved[a] - slope[a]) / nudge
+                        jacobian[a, b] = (moved[a] - slope[a]) / increment
             for i in range(_STAGES):
                 for a in range(n):
                     for j in range(_STAGES):

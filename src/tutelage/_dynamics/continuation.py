@@ -15,7 +15,7 @@ from tutelage._dynamics.flow import Flow, Region
 from tutelage._numerics.arrays import Floats
 
 CELL = np.zeros(1, int)
-_SPAN = 6.0  # the parameter's range, in units of a frame's move
+_SPAN = 6.0  # the parameter's range, in units of a basis's move
 _LONGEST, _SHORTEST, _MOST_STEPS = 0.25, 1e-4, 1000
 
 
@@ -39,16 +39,16 @@ class Node(NamedTuple):
     """A point of a branch.
 
     Attributes:
-        frame: The moves of the point, and last that of the place.
-        weights, slopes: The equations' factors, and their derivatives along those moves.
-        tangent: The direction of the branch in the frame, of length 1.
+        basis: The moves of the point, and last that of the place.
+        weights, jacobian: The equations' factors, and their derivatives along those moves.
+        tangent: The direction of the branch in the basis, of length 1.
     """
 
     point: Floats
     place: float
-    frame: Floats
+    basis: Floats
     weights: Floats
-    slopes: Floats
+    jacobian: Floats
     tangent: Floats
 
 
@@ -64,39 +64,39 @@ class Branch:
 
     def node(self, point: Floats, place: float, onward: Floats | None = None) -> Node | None:
         """The node at a fixed point. Its tangent continues a move, or else raises the place."""
-        region, nudge = self.region(place), 1e-7 if self.is_exact else 1e-3
-        frame, values = region.frame(point[None]), self._residual(point, place)
-        (slopes,) = newton.differences(
-            region.residual, point[None], CELL, frame, values[None], nudge
+        region, increment = self.region(place), 1e-7 if self.is_exact else 1e-3
+        basis, values = region.basis(point[None]), self._residual(point, place)
+        (jacobian,) = newton.differences(
+            region.residual, point[None], CELL, basis, values[None], increment
         )
-        inward = math.copysign(nudge, 0.5 - place)
+        inward = math.copysign(increment, 0.5 - place)
         along = (self._residual(point, place + inward / _SPAN) - values) / inward
-        slopes = np.column_stack([slopes, along])
-        if not np.isfinite(slopes).all():
+        jacobian = np.column_stack([jacobian, along])
+        if not np.isfinite(jacobian).all():
             return None
-        whole = np.zeros((len(point) + 1, slopes.shape[1]))
-        whole[:-1, :-1], whole[-1, -1] = frame[0], 1 / _SPAN
-        weights = newton.row_weights(slopes[None], frame)[0] if len(point) else values
-        # An idle move gets an equation of its own, which keeps it at 0.
-        idle = newton.idle_directions(region, point[None], frame)[0].T
-        slopes = np.vstack([slopes * weights[:, None], np.pad(idle, ((0, 0), (0, 1)))])
-        wish = np.eye(slopes.shape[1])[-1] if onward is None else _moves(whole, onward)
-        # Of the directions in which the equations stay solved, the one that is nearest the wish.
-        _, sizes, directions = np.linalg.svd(np.vstack([slopes, 0 * wish]))
-        free = directions[sizes <= max(sizes[-1], 10 * nudge)]
-        tangent = wish @ free.T @ free
+        whole = np.zeros((len(point) + 1, jacobian.shape[1]))
+        whole[:-1, :-1], whole[-1, -1] = basis[0], 1 / _SPAN
+        weights = newton.row_weights(jacobian[None], basis)[0] if len(point) else values
+        # An gauge move gets an equation of its own, which keeps it at 0.
+        gauge = newton.gauge_coordinates(region, point[None], basis)[0].T
+        jacobian = np.vstack([jacobian * weights[:, None], np.pad(gauge, ((0, 0), (0, 1)))])
+        preferred = np.eye(jacobian.shape[1])[-1] if onward is None else _moves(whole, onward)
+        # Of the directions in which the equations stay solved, the one that is nearest the preferred.
+        _, sizes, directions = np.linalg.svd(np.vstack([jacobian, 0 * preferred]))
+        free = directions[sizes <= max(sizes[-1], 10 * increment)]
+        tangent = preferred @ free.T @ free
         tangent = tangent if tangent.any() else free[0]
-        return Node(point, place, whole, weights, slopes, tangent / np.linalg.norm(tangent))
+        return Node(point, place, whole, weights, jacobian, tangent / np.linalg.norm(tangent))
 
     def step(self, node: Node, length: float, to: float | None = None) -> Node | None:
         """The node at a distance along the tangent, or near there at the place `to`."""
         plane = node.tangent if to is None else np.eye(len(node.tangent))[-1]
         moves = length * node.tangent
-        slopes = node.slopes
+        jacobian = node.jacobian
         tolerance = 1e-11 if self.is_exact else 1e-6
         change, earlier = np.empty(0), np.empty(0)
         for _ in range(14):  # Broyden's method
-            shift = node.frame @ moves
+            shift = node.basis @ moves
             place = node.place + shift[-1] if to is None else to
             if not 0 <= place <= 1:
                 return None
@@ -104,14 +104,14 @@ class Branch:
             if np.isnan(point).any():
                 return None
             values = node.weights * self._residual(point, place)
-            values = np.append(values, node.slopes[len(values) :] @ moves)
+            values = np.append(values, node.jacobian[len(values) :] @ moves)
             if not np.isfinite(values).all():
                 return None
             if len(change):
-                slopes = slopes + np.outer(values - earlier - slopes @ change, change) / (
+                jacobian = jacobian + np.outer(values - earlier - jacobian @ change, change) / (
                     change @ change
                 )
-            system = np.vstack([slopes, plane]), np.append(-values, 0)
+            system = np.vstack([jacobian, plane]), np.append(-values, 0)
             change = np.linalg.lstsq(*system, rcond=1e-7)[0]
             moves, earlier = moves + change, values
             if np.linalg.norm(moves - length * node.tangent) > 0.3 * abs(length) + 1e3 * tolerance:
@@ -122,7 +122,7 @@ class Branch:
             1e-8 if self.is_exact else 1e-4
         ):
             return None
-        return self.node(point, place, node.frame @ node.tangent)
+        return self.node(point, place, node.basis @ node.tangent)
 
     def onward(self, node: Node, stops: Floats) -> Iterator[tuple[Node, float, Node]]:
         """Each step: the node before, its length and the node after. It lands on all `stops`.
@@ -145,18 +145,18 @@ class Branch:
                 and ((stops - node.place) * (stops - after.place) < 0).any()
             ):
                 after = None
-            turn = _moves(node.frame, after.frame @ after.tangent) if after else node.tangent
+            turn = _moves(node.basis, after.basis @ after.tangent) if after else node.tangent
             if after is None or node.tangent @ turn < 0.93 * np.linalg.norm(turn):
                 length = taken / 2
                 continue
-            yield node, float(node.tangent @ _moves(node.frame, _between(node, after))), after
+            yield node, float(node.tangent @ _moves(node.basis, _between(node, after))), after
             node, length = after, min(_LONGEST, 1.5 * length)
             places.append(node.place)
             if np.ptp(places) < 1e-3 and length == _LONGEST:  # on its way to infinity
                 return
             if (
                 node.place == first.place
-                and np.abs(_moves(first.frame, _between(first, node))).max() < 1e-4
+                and np.abs(_moves(first.basis, _between(first, node))).max() < 1e-4
             ):
                 return
 
@@ -171,7 +171,7 @@ def _between(one: Node, other: Node) -> Floats:
     return np.append(other.point - one.point, other.place - one.place)
 
 
-def _moves(frame: Floats, shift: Floats) -> Floats:
-    scales = np.abs(frame).max(axis=1) + 1e-300
-    possible = np.where(frame.any(axis=1), shift, 0)
-    return np.linalg.lstsq(frame / scales[:, None], possible / scales)[0]
+def _moves(basis: Floats, shift: Floats) -> Floats:
+    scales = np.abs(basis).max(axis=1) + 1e-300
+    possible = np.where(basis.any(axis=1), shift, 0)
+    return np.linalg.lstsq(basis / scales[:, None], possible / scales)[0]

@@ -21,9 +21,9 @@ class Ends(NamedTuple):
 def ends(flow: Flow, starts: Floats, cells: Integers) -> Ends:
     """Follow each start by the flow's own clock, which reaches even the slowest power law's end."""
     # A flow that is not compiled looks often whether it has arrived, to save the rest of the way.
-    early = np.empty(0) if flow.is_cheap else np.geomspace(0.1, flow.horizon * 1e-7, 50)
+    early = np.empty(0) if flow.is_compiled else np.geomspace(0.1, flow.horizon * 1e-7, 50)
     times = np.append(early, flow.horizon * np.array([1e-6, 1e-3, 0.3, 1]))
-    paths = flow.travel(starts, cells, times)
+    paths = flow.trajectories(starts, cells, times)
     states = paths[:, -4:]
     is_finite, errors = np.isfinite(states).all(axis=2), np.full(states.shape[:2], np.nan)
     if is_finite.any():

@@ -36,11 +36,11 @@ class Region(ABC):
         return self.velocity(points, cells)
 
     @abstractmethod
-    def frame(self, points: Floats) -> Floats:
+    def basis(self, points: Floats) -> Floats:
         """For each point, independent moves as columns. Each is allowed, and of a natural size."""
 
-    def idle_moves(self, points: Floats) -> Floats:
-        """Moves within the frame that `nearest` undoes, as columns. They have no eigenvalues."""
+    def gauge_directions(self, points: Floats) -> Floats:
+        """Moves within the basis that `nearest` undoes, as columns. They have no eigenvalues."""
         return np.empty((*points.shape, 0))
 
     def nearest(self, points: Floats) -> Floats:
@@ -51,7 +51,7 @@ class Region(ABC):
     def states(self, points: Floats, inside: bool = False) -> Floats:
         """The points as the flow's states. With `inside`, large values stand for infinite ones."""
 
-    def escapes(self, points: Floats, cells: Integers) -> tuple[Floats, Floats]:
+    def exit_rates(self, points: Floats, cells: Integers) -> tuple[Floats, Floats]:
         """For each way back from infinity: its eigenvalue, and a number that is > 0 if it is taken.
 
         Ways that are among the region's own moves are not listed again.
@@ -87,9 +87,9 @@ class Flow(ABC):
         cells: How many problems.
         method: What results call the way in which the velocity is computed.
         is_exact: Whether the velocity is good to nearly all digits.
-        is_cheap: Whether thousands of journeys take about a second.
+        is_compiled: Whether thousands of journeys take about a second.
         has_start: False if each run would draw its own.
-        horizon: A time of `travel` by which every flow that ends has ended.
+        horizon: A time of `trajectories` by which every flow that ends has ended.
         resolution: An error this close to the goal counts as having reached it.
         goal_is_zero: Whether learning means an error of 0, or else the least of any fixed point.
     """
@@ -97,7 +97,7 @@ class Flow(ABC):
     cells = 1
     method = "exact"
     is_exact = True
-    is_cheap = False
+    is_compiled = False
     has_start = True
     horizon: float
     resolution: float
@@ -108,7 +108,7 @@ class Flow(ABC):
         """Each cell's first state."""
 
     @abstractmethod
-    def travel(
+    def trajectories(
         self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
     ) -> Floats:
         """The states over (start, time), by a clock that runs faster as the weights grow.

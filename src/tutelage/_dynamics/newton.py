@@ -9,36 +9,36 @@ from tutelage._numerics.arrays import Floats, Integers
 
 Field = Callable[[Floats, Integers], Floats]
 _MOST_ITERATIONS = 50
-_LONGEST_STEP = 0.9  # in the frame's units, so a positive quantity can fall tenfold
+_LONGEST_STEP = 0.9  # in the basis's units, so a positive quantity can fall tenfold
 
 
 def differences(
-    field: Field, points: Floats, cells: Integers, frames: Floats, values: Floats, step: float
+    field: Field, points: Floats, cells: Integers, bases: Floats, values: Floats, step: float
 ) -> Floats:
-    """Forward differences along each move of the frames, as columns."""
-    count, size, moves = frames.shape
-    moved = (points[:, None] + step * frames.swapaxes(1, 2)).reshape(count * moves, size)
+    """Forward differences along each move of the bases, as columns."""
+    count, size, moves = bases.shape
+    moved = (points[:, None] + step * bases.swapaxes(1, 2)).reshape(count * moves, size)
     changes = field(moved, cells.repeat(moves)).reshape(count, moves, size) - values[:, None]
     return changes.swapaxes(1, 2) / step
 
 
-def _duals(frames: Floats) -> Floats:
-    """The matrices that express a change of a point in its frame's moves."""
-    scales = np.abs(frames).max(axis=2, keepdims=True) + 1e-300
-    return np.linalg.pinv(frames / scales) / scales.swapaxes(1, 2)
+def _duals(bases: Floats) -> Floats:
+    """The matrices that express a change of a point in its basis's moves."""
+    scales = np.abs(bases).max(axis=2, keepdims=True) + 1e-300
+    return np.linalg.pinv(bases / scales) / scales.swapaxes(1, 2)
 
 
-def idle_directions(region: Region, points: Floats, frames: Floats) -> Floats:
-    """The region's idle moves in terms of each frame, as orthonormal columns."""
-    if not (idle := region.idle_moves(points)).size:
-        return np.empty((len(points), frames.shape[2], 0))
-    return np.linalg.qr(_duals(frames) @ idle).Q
+def gauge_coordinates(region: Region, points: Floats, bases: Floats) -> Floats:
+    """The region's gauge moves in terms of each basis, as orthonormal columns."""
+    if not (gauge := region.gauge_directions(points)).size:
+        return np.empty((len(points), bases.shape[2], 0))
+    return np.linalg.qr(_duals(bases) @ gauge).Q
 
 
-def row_weights(slopes: Floats, frames: Floats) -> Floats:
+def row_weights(jacobian: Floats, bases: Floats) -> Floats:
     """Factors that give all equations one size, apart from those that hold everywhere."""
-    scales = np.abs(frames).max(axis=2) + 1e-300
-    sizes = np.abs(slopes).max(axis=2, initial=0) / scales
+    scales = np.abs(bases).max(axis=2) + 1e-300
+    sizes = np.abs(jacobian).max(axis=2, initial=0) / scales
     sizes = np.maximum(sizes, 1e-5 * sizes.max(axis=1, keepdims=True)) * scales
     return 1 / np.where(sizes > 1e-290, sizes, np.inf)
 
@@ -47,38 +47,40 @@ def zeros(region: Region, guesses: Floats, cells: Integers, is_exact: bool) -> F
     """The zero that Newton's method reaches from each guess, or NaN."""
     if not guesses.shape[1]:
         return guesses
-    nudge, tolerance = (1e-7, 1e-7) if is_exact else (1e-3, 1e-5)
+    increment, tolerance = (1e-7, 1e-7) if is_exact else (1e-3, 1e-5)
     found, rows = np.full(guesses.shape, np.nan), np.flatnonzero(~np.isnan(guesses).any(axis=1))
     points, earlier = guesses[rows], np.full(len(rows), np.inf)
     for iteration in range(_MOST_ITERATIONS):
         if not len(rows):
             break
-        frames, values = region.frame(points), region.residual(points, cells[rows])
-        slopes = differences(region.residual, points, cells[rows], frames, values, nudge)
-        is_lost, is_flat = ~np.isfinite(slopes).all(axis=(1, 2)), ~slopes.any(axis=(1, 2))
+        bases, values = region.basis(points), region.residual(points, cells[rows])
+        jacobian = differences(region.residual, points, cells[rows], bases, values, increment)
+        is_lost, is_flat = ~np.isfinite(jacobian).all(axis=(1, 2)), ~jacobian.any(axis=(1, 2))
         is_lost |= is_flat & values.any(axis=1)
-        slopes[is_lost], values[is_lost] = 0, 0
-        weights = row_weights(slopes, frames)
-        slopes, values = slopes * weights[:, :, None], values * weights
+        jacobian[is_lost], values[is_lost] = 0, 0
+        weights = row_weights(jacobian, bases)
+        jacobian, values = jacobian * weights[:, :, None], values * weights
         # Slight damping picks the nearest of a continuum of zeros.
         misfit = np.abs(values).max(axis=1)
         damping = (1e-13 + 1e-4 * np.minimum(misfit, 1) ** 2)[:, None, None] * np.eye(
-            frames.shape[2]
+            bases.shape[2]
         )
-        normal = np.einsum("rij,rik->rjk", slopes, slopes) + damping
-        if (idle := idle_directions(region, points, frames)).size:
-            normal += idle @ idle.swapaxes(1, 2)
-        steps = -np.linalg.solve(normal, np.einsum("rij,ri->rj", slopes, values)[..., None])[..., 0]
+        normal = np.einsum("rij,rik->rjk", jacobian, jacobian) + damping
+        if (gauge := gauge_coordinates(region, points, bases)).size:
+            normal += gauge @ gauge.swapaxes(1, 2)
+        steps = -np.linalg.solve(normal, np.einsum("rij,ri->rj", jacobian, values)[..., None])[
+            ..., 0
+        ]
         lengths = np.abs(steps).max(axis=1)
         steps /= np.maximum(lengths / _LONGEST_STEP, 1)[:, None]
-        moved = region.nearest(points + np.einsum("rij,rj->ri", frames, steps))
+        moved = region.nearest(points + np.einsum("rij,rj->ri", bases, steps))
         is_lost |= np.isnan(moved).any(axis=1)
         size = np.maximum(lengths, misfit)
         is_close = (size < tolerance) & ~is_lost
         found[rows[is_close]] = moved[is_close]
         is_done = is_close & ((size < 1e-3 * tolerance) | (size > 0.8 * earlier))
         # A point that the border holds in place, or that has the least misfit nearby, is no zero.
-        shifts = np.abs(moved - points) / (np.abs(frames).max(axis=2) + 1e-300)
+        shifts = np.abs(moved - points) / (np.abs(bases).max(axis=2) + 1e-300)
         is_lost |= (iteration > (20 if is_exact else 12)) & (size > earlier)  # It wanders.
         goes_on = ~(is_lost | is_done | (shifts.max(axis=1) < 1e-4 * size))
         rows, points, earlier = rows[goes_on], moved[goes_on], size[goes_on]
@@ -92,16 +94,18 @@ def eigenvalues(region: Region, points: Floats, cells: Integers, is_exact: bool)
     its sign, and infinite where it keeps growing, as at a kink.
     """
     region = region.whole
-    frames = region.frame(points)
-    if not frames.shape[2]:
+    bases = region.basis(points)
+    if not bases.shape[2]:
         return np.empty((len(points), 0), complex)
     values, step = region.velocity(points, cells), 1e-5 if is_exact else 3e-3
-    slopes = [
-        differences(region.velocity, points, cells, frames, values, n * step) for n in (1, 2, 4)
+    jacobian = [
+        differences(region.velocity, points, cells, bases, values, n * step) for n in (1, 2, 4)
     ]
-    jacobians = _duals(frames) @ np.array([2 * slopes[0] - slopes[1], 2 * slopes[1] - slopes[2]])
-    if (idle := idle_directions(region, points, frames)).size:
-        busy = np.linalg.qr(idle, "complete").Q[:, :, idle.shape[2] :]
+    jacobians = _duals(bases) @ np.array(
+        [2 * jacobian[0] - jacobian[1], 2 * jacobian[1] - jacobian[2]]
+    )
+    if (gauge := gauge_coordinates(region, points, bases)).size:
+        busy = np.linalg.qr(gauge, "complete").Q[:, :, gauge.shape[2] :]
         jacobians = busy.swapaxes(1, 2) @ jacobians @ busy
     is_known = np.isfinite(jacobians).all(axis=(0, 2, 3))
     spectra = np.linalg.eigvals(np.where(is_known[:, None, None], jacobians, 0))

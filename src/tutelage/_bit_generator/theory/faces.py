@@ -94,7 +94,7 @@ class Face(Region):
 
     def _slopes(self, points: Floats, cells: Integers) -> tuple[Floats, Floats]:
         """−∇E in βw along the face, and each window's weight in the metric."""
-        table = self.flow.pulls(self.states(points), cells)
+        table = self.flow.table(self.states(points), cells)
         spread = table[P] * table[Q]
         return _sums(table[GAIN] * spread, self.fields), 4 * table[VISITS] * spread
 
@@ -117,15 +117,15 @@ class Face(Region):
         basis = np.linalg.pinv(self.fields[self.finite]) @ self.flow.spins[self.finite]
         return rates * _sums(self._slopes(points, cells)[0], basis @ basis.T)
 
-    def frame(self, points: Floats) -> Floats:
+    def basis(self, points: Floats) -> Floats:
         return (1 + np.abs(points))[:, :, None] * np.eye(points.shape[1])
 
     def nearest(self, points: Floats) -> Floats:
         largest = 300 if self.flow.problem.loss == "log" else LARGEST_FIELD
         return np.where((np.abs(points) < largest).all(axis=1, keepdims=True), points, np.nan)
 
-    def escapes(self, points: Floats, cells: Integers) -> tuple[Floats, Floats]:
-        table = self.flow.pulls(self.states(points), cells)
+    def exit_rates(self, points: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        table = self.flow.table(self.states(points), cells)
         rates = np.empty((len(points), len(self.exits)))
         margins = self.signs * (points @ self.fields.T + self.flow.offset)
         for number, (_, nearest) in enumerate(self.exits):
@@ -153,7 +153,7 @@ class Sphere(Region):
     def velocity(self, points: Floats, cells: Integers) -> Floats:
         return np.array([*map(self.flow.descent.velocity, points)]).reshape(points.shape)
 
-    def frame(self, points: Floats) -> Floats:
+    def basis(self, points: Floats) -> Floats:
         tangents = np.linalg.svd(points[:, None])[2][:, 1:].swapaxes(1, 2)
         return tangents * min(0.5, 1 / self.flow.problem.student.beta)
 

@@ -10,7 +10,7 @@ from tutelage._bit_generator.geometry.targets import targets_of
 from tutelage._bit_generator.model.generator import require_exact
 from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._bit_generator.model.windows import Windows
-from tutelage._bit_generator.theory import gradients as pulls
+from tutelage._bit_generator.theory import gradients
 from tutelage._bit_generator.theory.descent import TOLERANCE, Descent, Stopped
 from tutelage._bit_generator.theory.faces import LARGEST_FIELD, Face, Signs, Sphere, all_faces
 from tutelage._dynamics.flow import Flow, Plane, Region, Variables
@@ -44,34 +44,38 @@ class GeneratorFlow(Flow):
 
     def _targets(self) -> tuple[Windows, Floats]:
         chain, shares, means, _ = targets_of(self.problem)
-        return chain, pulls.tables_of(shares[None], means[None], chain.moves[1])
+        return chain, gradients.tables_of(shares[None], means[None], chain.moves[1])
 
     @cached_property
     def descent(self) -> Descent:
         """The first cell's descent."""
         return Descent(self.problem)
 
-    def pulls(self, states: Floats, cells: Integers) -> Floats:
-        """The rows of `pulls.pull`'s table, each over (state, window)."""
-        table = pulls.pulls(np.ascontiguousarray(states), self.tables, cells, *self.chain.moves)[1]
+    def table(self, states: Floats, cells: Integers) -> Floats:
+        """The rows of `gradients.fill_table`'s table, each over (state, window)."""
+        table = gradients.tabulate(
+            np.ascontiguousarray(states), self.tables, cells, *self.chain.moves
+        )[1]
         if self.problem.loss == "log":
             up, down = self.descent.targets.outcomes()[:, 0]
-            table[pulls.GAIN] = 2 * (
-                up / (table[pulls.P] + 1e-300) - down / (table[pulls.Q] + 1e-300)
+            table[gradients.GAIN] = 2 * (
+                up / (table[gradients.P] + 1e-300) - down / (table[gradients.Q] + 1e-300)
             )
         return table
 
     def errors(self, states: Floats, cells: Integers) -> Floats:
         if self.problem.loss == "log":
             return np.array([self.descent.at(self.problem.start, h).error for h in states])
-        errors = pulls.pulls(np.ascontiguousarray(states), self.tables, cells, *self.chain.moves)[0]
+        errors = gradients.tabulate(
+            np.ascontiguousarray(states), self.tables, cells, *self.chain.moves
+        )[0]
         return np.maximum(errors, 0)
 
     def start(self) -> Floats:
         weights = np.array([p.start if p.spherical else p.student.weights for p in self.problems])
         return (self.betas[:, None, None] * weights[:, None] * self.spins).sum(axis=2) + self.offset
 
-    def travel(
+    def trajectories(
         self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
     ) -> Floats:
         states = np.full((len(starts), len(times), starts.shape[1]), np.nan)
@@ -124,7 +128,7 @@ class GeneratorFlow(Flow):
         starts = np.vstack([self.start(), starts])
         flow = GeneratorFlow([self.problem.replace({"descent": descent, "learning_rate": 1})])
         flow.tolerance = 1e-6  # Newton's method refines these ends.
-        ends = flow.travel(starts, np.zeros(len(starts), int), np.array([time]))[:, 0]
+        ends = flow.trajectories(starts, np.zeros(len(starts), int), np.array([time]))[:, 0]
         return ends[~np.isnan(ends).any(axis=1)]
 
     def searches(self, effort: int) -> Iterator[tuple[Hashable, Floats]]:

@@ -1,4 +1,4 @@
-"""The pull of the error on each window's field βh, for many students at once.
+"""The gradient of the error in each window's field βh, for many students at once.
 
 Where p is a window's chance of +1 and gain = −2 ∂E/∂p, natural descent moves the fields as near as
 it can to α·gain/(4ρ), and ordinary descent moves βw by α β² Σ gain·pq·σ.
@@ -34,7 +34,7 @@ def _correlation(table: Floats, values: tuple[Floats, Floats], twist: int, parit
 
 
 @inline
-def pull(h: Floats, table: Floats, twist: int, parity: float) -> float:
+def fill_table(h: Floats, table: Floats, twist: int, parity: float) -> float:
     """Fill in the table's chances, gain and visits for the fields βh, and return the error."""
     windows.chances_of_fields(h, table[P], table[Q])
     error = (1 - _correlation(table, (table[P], table[Q]), twist, parity)) / 2
@@ -50,14 +50,14 @@ def pull(h: Floats, table: Floats, twist: int, parity: float) -> float:
 
 
 @compiled
-def pulls(
+def tabulate(
     fields: Floats, tables: Floats, cells: Integers, twist: int, parity: float
 ) -> tuple[Floats, Floats]:
     """The error for each row of fields, and the first rows of its table."""
     errors, kept = np.empty(len(fields)), np.empty((VISITS + 1, *fields.shape))
     for row in range(len(fields)):
         table = tables[cells[row]]
-        errors[row] = pull(fields[row], table, twist, parity)
+        errors[row] = fill_table(fields[row], table, twist, parity)
         for i in range(VISITS + 1):
             for u in range(fields.shape[1]):
                 kept[i, row, u] = table[i, u]

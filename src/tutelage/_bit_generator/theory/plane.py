@@ -10,7 +10,15 @@ from numba import carray
 from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._bit_generator.model.windows import Windows
 from tutelage._bit_generator.theory.flow import GeneratorFlow
-from tutelage._bit_generator.theory.gradients import GAIN, VISITS, P, Q, pull, scores, tables_of
+from tutelage._bit_generator.theory.gradients import (
+    GAIN,
+    VISITS,
+    P,
+    Q,
+    fill_table,
+    scores,
+    tables_of,
+)
 from tutelage._dynamics.collocation import compile_velocity, follow_many
 from tutelage._dynamics.flow import Flow, Variables
 from tutelage._numerics.arrays import Floats, Integers
@@ -33,7 +41,7 @@ def _velocity() -> Any:
         h = carray(out, 2)
         for u in range(2):
             h[u] = min(max(y[u], -300.0), 300.0)  # so that pq does not underflow
-        pull(h, table, _TWIST, _PARITY)
+        fill_table(h, table, _TWIST, _PARITY)
         spreads = table[P, 0] * table[Q, 0], table[P, 1] * table[Q, 1]
         clock = 1 / (spreads[0] + spreads[1]) if kind == _HASTENED else 1.0
         for u in range(2):
@@ -47,7 +55,7 @@ def _velocity() -> Any:
 class PlaneFlow(GeneratorFlow):
     """Ordinary descent travels by a clock that makes up for its slowing down."""
 
-    is_cheap = True
+    is_compiled = True
 
     def __init__(self, problems: Sequence[SequenceProblem], tolerance: float = _TOLERANCE) -> None:
         super().__init__(problems)
@@ -76,7 +84,7 @@ class PlaneFlow(GeneratorFlow):
         tables = np.concatenate([head[:, None], self.tables], axis=1)
         return follow_many(_velocity(), tables, cells, starts, times, self.tolerance)
 
-    def travel(
+    def trajectories(
         self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
     ) -> Floats:
         return self._follow(

@@ -198,7 +198,7 @@ def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
             weights = teacher.stacked(state)
             sample = sampler.sample(lines, weights, state.v)
             _, responses, outputs, labels = sample.examples
-            steps = sampler.room("steps", len(labels), (rule.power + 1) * K)
+            steps = sampler.workspace("steps", len(labels), (rule.power + 1) * K)
             plain, pairs = _weigh(
                 _terms(rule, outputs, labels), responses, sample.points.weights, steps
             )

@@ -59,7 +59,7 @@ class Batches:
     def __init__(self, problem: Problem) -> None:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
-        (self.parameters, self.Q, self.R), self.room = Numbers.of(problem), Workspace()
+        (self.parameters, self.Q, self.R), self.workspace = Numbers.of(problem), Workspace()
         self.key = (compiled := compiled_rule(problem)).__name__
         self._judge, self._tally, self._history = _kernels(compiled)
         self._observe = _observer(compiled_networks(problem))
@@ -71,10 +71,10 @@ class Batches:
             self.R[:], self.Q[:] = overlaps[:, : -self.units], overlaps[:, -self.units :]
 
     def observe(
-        self, fields: Floats, output_weights: Floats, room: Workspace | None = None
+        self, fields: Floats, output_weights: Floats, workspace: Workspace | None = None
     ) -> Examples:
         """Both networks' responses to fields laid out as in `Examples`."""
-        examples = Examples.of(fields, self.units, room)
+        examples = Examples.of(fields, self.units, workspace)
         self._call(self._observe, examples, np.concatenate([self.teacher_readout, output_weights]))
         return examples
 
@@ -89,9 +89,9 @@ class Batches:
 
     def tally(self, examples: Examples, weights: Floats, cases: Cases, time: float) -> Tally:
         """The immediate and the delayed step together. The next tally reuses the arrays."""
-        K, count, room = self.units, len(weights), self.room
+        K, count, workspace = self.units, len(weights), self.workspace
         tally = Tally(
-            room("steps", count, K), room("squares", count), np.zeros((K, K)), np.zeros(K)
+            workspace("steps", count, K), workspace("squares", count), np.zeros((K, K)), np.zeros(K)
         )
         self._call(self._tally, examples, weights, cases, time, self.parameters, tally)
         return tally

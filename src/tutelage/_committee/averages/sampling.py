@@ -81,7 +81,7 @@ class Sampler:
         teacher, student = problem.teacher, problem.student
         self.sides = [(teacher, range(teacher.units))]
         self.sides.append((student, range(teacher.units, teacher.units + student.units)))
-        self.room, self.activations = Workspace(), (teacher.g, student.g)
+        self.workspace, self.activations = Workspace(), (teacher.g, student.g)
         multiples = _UNSURE if problem.rule.parts().overlaps and student.is_scale_free else ()
         self.unsure = list(itertools.product(self.sides[1][1], multiples))
         self.use_levels(levels)
@@ -120,8 +120,8 @@ class Sampler:
         normals[:, 0] += 1
         normals /= np.sqrt(np.maximum(normals[:, :1], 1e-300))
         bases = self.maps - self.maps @ normals[:, :, None] * normals[:, None, :]
-        matrices, room = factor @ bases, self.room
-        starts = room("starts", len(factor), len(bases) * len(lines.weights))
+        matrices, workspace = factor @ bases, self.workspace
+        starts = workspace("starts", len(factor), len(bases) * len(lines.weights))
         transform_origins(lines.origins, matrices, starts)
         starts[-1], slopes = 1, matrices[0, :, 0].copy()
         spreads = np.linalg.norm(weights[:, teacher.units :], axis=1) if self.unsure else ()
@@ -129,9 +129,9 @@ class Sampler:
         cuts = self._cuts(edges, starts, slopes, readout)
 
         most = self.points_per_line * len(lines.weights)
-        fields = room("fields", most, len(factor))
-        indices = (room(name, most, dtype=np.int64) for name in ("copies", "lines"))
-        points = Points(room("weights", most), room("along", most), *indices)
+        fields = workspace("fields", most, len(factor))
+        indices = (workspace(name, most, dtype=np.int64) for name in ("copies", "lines"))
+        points = Points(workspace("weights", most), workspace("along", most), *indices)
         count = place_points(lines.weights, lines.offsets, cuts, starts, slopes, points, fields)
         points.weights[:count] /= points.weights[:count].sum()
         if teacher.flip:  # Every example comes twice, with both labels.
@@ -141,7 +141,7 @@ class Sampler:
             points.weights[:count] *= 1 - teacher.flip
             points.weights[count : 2 * count] *= teacher.flip
             count *= 2
-        examples = self.batches.observe(fields[:count], output_weights, room)
+        examples = self.batches.observe(fields[:count], output_weights, workspace)
         return Sample(
             examples, Points._make(array[:count] for array in points), lines.origins, bases
         )
@@ -150,7 +150,7 @@ class Sampler:
         self, edges: list[tuple[int, float]], fields: Floats, slopes: Floats, readout: Floats
     ) -> Floats:
         """Where each line meets each edge, from the fields (rows) at the lines' origins."""
-        cuts = self.room("cuts", len(edges) + len(self.voters), fields.shape[1])
+        cuts = self.workspace("cuts", len(edges) + len(self.voters), fields.shape[1])
         for (row, level), out in zip(edges, cuts, strict=False):
             np.subtract(level, fields[row], out)
             if row == 0 and self.problem.teacher.is_sign_unit:
@@ -159,8 +159,8 @@ class Sampler:
         for side, row in zip(self.voters, cuts[len(edges) :], strict=True):
             units, address = self.sides[side][1], self.activations[side].address
             own, noise = slice(units.start, units.stop), fields[-2] * (side == 0)
-            room = np.empty((3, len(units)))
-            _crossings(address, fields[own], slopes[own], readout[own], noise, room, row)
+            workspace = np.empty((3, len(units)))
+            _crossings(address, fields[own], slopes[own], readout[own], noise, workspace, row)
         return cuts
 
 
@@ -181,7 +181,7 @@ def _crossings(
     slopes: Floats,
     weights: Floats,
     noise: Floats,
-    room: Floats,
+    workspace: Floats,
     out: Floats,
 ) -> None:
     """A zero of the votes on each line, by Newton's method inside a bracket, or else FAR."""

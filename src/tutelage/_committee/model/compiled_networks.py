@@ -27,11 +27,13 @@ class Examples(NamedTuple):
     labels: Floats
 
     @classmethod
-    def of(cls, fields: Floats, student_units: int, room: Workspace | None = None) -> "Examples":
+    def of(
+        cls, fields: Floats, student_units: int, workspace: Workspace | None = None
+    ) -> "Examples":
         """Room for the responses to these fields."""
-        count, room = len(fields), room or Workspace()
-        responses = room("responses", count, 2 * student_units)
-        return cls(fields, responses, room("outputs", count), room("labels", count))
+        count, workspace = len(fields), workspace or Workspace()
+        responses = workspace("responses", count, 2 * student_units)
+        return cls(fields, responses, workspace("outputs", count), workspace("labels", count))
 
 
 def _bind_votes(network: Committee, first: int, is_student: bool) -> Any:

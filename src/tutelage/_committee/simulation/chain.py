@@ -18,12 +18,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._committee.problem import Problem
-from tutelage._committee.simulation.lesson import (
+from tutelage._committee.simulation.training import (
     DIVERGED,
     MOVED,
     STILL,
-    Lesson,
     Log,
+    Training,
     enter,
     respond,
 )
@@ -197,19 +197,19 @@ def _kernel(
 ) -> Callable[..., int]:
     """The kernel for these sizes, where 0 stands for any. A known width means episodes of one."""
 
-    def advance(space: _Space, lesson: Lesson, state: Words, log: Log, budget: int) -> int:
+    def advance(space: _Space, training: Training, state: Words, log: Log, budget: int) -> int:
         """Do `budget` episodes and records, or fewer if the run ends or fails."""
         A, inputs, block = space.factor, space.inputs, space.block
         K = known_K if known_K else log.R.shape[1]
         M = known_M if known_M else log.R.shape[2]
-        L = 1 if known_width else len(lesson.steps)
+        L = 1 if known_width else len(training.steps)
         width = known_width if known_width else A.shape[1] // LANES
         D, drawn = M + K, len(inputs) // A.shape[1]
         episode, mark, outcome = log.cursor[0], log.cursor[1], STILL
         example, place = episode * L % drawn, episode * L % block
         for _ in range(budget):
             if episode == log.marks[mark]:
-                _record(A, lesson.readout, log, mark)
+                _record(A, training.readout, log, mark)
                 mark += 1
                 if mark == len(log.marks):
                     break
@@ -222,33 +222,33 @@ def _kernel(
                 reach = known_width if known_width else min((D + place + now) // LANES + 1, width)
                 for row in range(D):
                     count = reach if row >= M else row // LANES + 1
-                    lesson.fields[np.uint64(now), row] = _dot(A, row * width, inputs, at, count)
+                    training.fields[np.uint64(now), row] = _dot(A, row * width, inputs, at, count)
                 if shows_overlaps:
-                    _overlaps(A, M, D, width, lesson.Q, lesson.R)
-                outcome = respond(lesson, episode, now, state)
+                    _overlaps(A, M, D, width, training.Q, training.R)
+                outcome = respond(training, episode, now, state)
                 if outcome >= DIVERGED:
                     log.cursor[0] = episode
                     return outcome
-                if lesson.keep != 1:
-                    _scale(A, M * width, D * width, lesson.keep)
+                if training.keep != 1:
+                    _scale(A, M * width, D * width, training.keep)
                 if outcome == MOVED:
                     space.moved[0] = 1
                     for k in range(K):
-                        step = lesson.steps[np.uint64(now), k] * lesson.tick
+                        step = training.steps[np.uint64(now), k] * training.tick
                         _add(A, (M + k) * width, step, inputs, at, reach)
                 if is_spherical and now < L - 1:
-                    _normalise(A, M, D, width, lesson.squares)
+                    _normalise(A, M, D, width, training.squares)
             if outcome == MOVED:  # The delayed steps along the episode's earlier examples.
                 for k in range(K if L > 1 else 0):
                     for j in range(reach):
                         total = broadcast(0.0)
                         for past in range(L - 1):
-                            step = broadcast(lesson.steps[past, k])
+                            step = broadcast(training.steps[past, k])
                             total += step * load(inputs, (example + past) * width + j)
                         at = (M + k) * width + j
-                        store(A, at, load(A, at) + broadcast(lesson.tick) * total)
+                        store(A, at, load(A, at) + broadcast(training.tick) * total)
             if is_spherical:
-                _normalise(A, M, D, width, lesson.squares)
+                _normalise(A, M, D, width, training.squares)
             episode, example, place = episode + 1, example + L, place + L
             if place == block:
                 if space.moved[0]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tutelage._committee.simulation.lesson import (
-    Lesson,
+from tutelage._committee.simulation.training import (
+    Training,
     enter,
 )
 from tutelage._numerics import signs
@@ -46,17 +46,17 @@ class Space(NamedTuple):
 
 @inline
 def take_step(
-    space: Space, lesson: Lesson, past: int, group: int, example: int, after: int
+    space: Space, training: Training, past: int, group: int, example: int, after: int
 ) -> None:
     """Note the steps along one example, and correct the group's fields from example `after` on."""
-    slabs, rows = len(space.fields), len(lesson.readout)
-    M = rows - lesson.steps.shape[1]
+    slabs, rows = len(space.fields), len(training.readout)
+    M = rows - training.steps.shape[1]
     for later in range(after, space.width):
         space.overlaps[np.uint64(later)] = signs.overlap(space.planes, example, later, space.size)
     for slab in range(M // LANES, slabs):
         step = broadcast(0.0)
         for row in range(max(M, slab * LANES), min(rows, (slab + 1) * LANES)):
-            size = lesson.steps[np.uint64(past), np.uint64(row - M)] * lesson.tick
+            size = training.steps[np.uint64(past), np.uint64(row - M)] * training.tick
             step += broadcast(size) * load(ONE_LANE, row % LANES)
         at = GROUP * (group * slabs + slab) + example
         store(space.pending, at, load(space.pending, at) + step)
@@ -109,10 +109,10 @@ def measure_overlaps(weights: Floats, sums: Floats, Q: Floats, R: Floats) -> Non
 
 
 @routine
-def measure(space: Space, weights: Floats, lesson: Lesson, is_spherical: bool) -> None:
+def measure(space: Space, weights: Floats, training: Training, is_spherical: bool) -> None:
     """The overlaps that are needed, from weights that lack nothing."""
     never_inline()
-    measure_overlaps(weights, space.table, lesson.Q, lesson.R)
+    measure_overlaps(weights, space.table, training.Q, training.R)
     for slab in range(len(weights) if is_spherical else 0):
         own, even, odd = weights[slab], broadcast(0.0), broadcast(0.0)
         for i in range(0, len(own), 2):
@@ -122,31 +122,31 @@ def measure(space: Space, weights: Floats, lesson: Lesson, is_spherical: bool) -
 
 
 @inline
-def follow_step(space: Space, lesson: Lesson, now: int) -> None:
+def follow_step(space: Space, training: Training, now: int) -> None:
     """The overlaps after J → keep · J + F ξ/√N, for an input with ξ·ξ = N."""
-    F, z, keep, tick = lesson.steps[now], lesson.fields[now], lesson.keep, lesson.tick
-    M = len(lesson.readout) - len(F)
+    F, z, keep, tick = training.steps[now], training.fields[now], training.keep, training.tick
+    M = len(training.readout) - len(F)
     for k in range(len(F)):
         change = F[k] * (2 * keep * z[M + k] + F[k])
         space.squares[M + k] = keep**2 * space.squares[M + k] + tick * change
-    for k in range(len(lesson.Q)):
+    for k in range(len(training.Q)):
         for m in range(M):
-            lesson.R[k, m] = keep * lesson.R[k, m] + tick * F[k] * z[m]
+            training.R[k, m] = keep * training.R[k, m] + tick * F[k] * z[m]
         for j in range(len(F)):
             change = keep * (F[k] * z[M + j] + F[j] * z[M + k]) + F[k] * F[j]
-            lesson.Q[k, j] = keep**2 * lesson.Q[k, j] + tick * change
+            training.Q[k, j] = keep**2 * training.Q[k, j] + tick * change
 
 
 @inline
-def normalise(space: Space, lesson: Lesson, group: int) -> None:
-    K, factors = len(lesson.squares), space.rescaling
-    M = len(lesson.readout) - K
+def normalise(space: Space, training: Training, group: int) -> None:
+    K, factors = len(training.squares), space.rescaling
+    M = len(training.readout) - K
     for k in range(K):
-        factors[M + k] = math.sqrt(lesson.squares[k] / space.squares[M + k])
-        space.squares[M + k] = lesson.squares[k]
+        factors[M + k] = math.sqrt(training.squares[k] / space.squares[M + k])
+        space.squares[M + k] = training.squares[k]
     scale_rows(space, group, M // LANES, factors)
-    for k in range(len(lesson.Q)):
+    for k in range(len(training.Q)):
         for m in range(M):
-            lesson.R[k, m] *= factors[M + k]
+            training.R[k, m] *= factors[M + k]
         for j in range(K):
-            lesson.Q[k, j] *= factors[M + k] * factors[M + j]
+            training.Q[k, j] *= factors[M + k] * factors[M + j]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from tutelage._committee.simulation.lesson import Log
 from tutelage._committee.simulation.runner import Runner
+from tutelage._committee.simulation.training import Log
 from tutelage._numerics.arrays import Floats
 
 _EXAMPLES_PER_STRETCH = 2**15  # enough to hide the cost of a call from Python

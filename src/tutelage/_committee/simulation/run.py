@@ -9,10 +9,10 @@ import xarray as xr
 from tutelage._committee.averages.error import error_of_records, require_errors
 from tutelage._committee.dataset import OWN_DIMENSIONS, labelled
 from tutelage._committee.problem import Problem
-from tutelage._committee.simulation.lesson import Log
 from tutelage._committee.simulation.options import Simulation
 from tutelage._committee.simulation.passage import fill_until_below
 from tutelage._committee.simulation.runner import ENGINES, Runner
+from tutelage._committee.simulation.training import Log
 from tutelage._core.result import attributes
 from tutelage._core.runs import run_status
 from tutelage._core.workers import progress_bar, run_tasks

@@ -9,8 +9,8 @@ from tutelage._committee.model.compiled_networks import Examples
 from tutelage._committee.problem import Problem
 from tutelage._committee.rules.compiled_rule import Numbers
 from tutelage._committee.simulation.chain import Chain
-from tutelage._committee.simulation.lesson import DIVERGED, Log, prepare
 from tutelage._committee.simulation.rule_failure import rule_failure
+from tutelage._committee.simulation.training import DIVERGED, Log, prepare
 from tutelage._committee.simulation.weights import Weights
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.intrinsics import aligned_zeros
@@ -29,15 +29,15 @@ class Runner:
 
     def __init__(self, problem: Problem, size: int, inputs: str) -> None:
         self.problem, self.size, self.length = problem, size, problem.rule.episode_length
-        self.lesson, self.engine = prepare(problem, size), ENGINES[inputs](problem, size)
+        self.training, self.engine = prepare(problem, size), ENGINES[inputs](problem, size)
         self.stream, self.cursor = aligned_zeros(4).view(np.uint64), aligned_zeros(2).view(np.int64)
         self.budget, self.diverged_at = 1, np.nan
-        self.changing = [*self.engine.changing, self.lesson.readout, self.stream, self.cursor]
+        self.changing = [*self.engine.changing, self.training.readout, self.stream, self.cursor]
 
     def compile(self) -> None:
         """Have the kernels compiled on the calling thread, where Ctrl-C can stop the compiler."""
         log = self.blank_log(np.zeros(1, np.int64))
-        self.engine.advance(self.engine.space, self.lesson, self.stream, log, 0)
+        self.engine.advance(self.engine.space, self.training, self.stream, log, 0)
 
     def blank_log(self, marks: Integers) -> Log:
         """Room for records after these numbers of episodes."""
@@ -49,24 +49,24 @@ class Runner:
         self, factor: Floats, readout: Floats, generator: np.random.Generator, examples: float
     ) -> None:
         """Begin a run that has already seen some examples."""
-        lesson, M = self.lesson, self.problem.teacher.units
-        lesson.readout[M:], lesson.parameters[0] = readout, examples
+        training, M = self.training, self.problem.teacher.units
+        training.readout[M:], training.parameters[0] = readout, examples
         if self.problem.spherical:
-            lesson.squares[:] = (factor[M:] ** 2).sum(axis=1)
+            training.squares[:] = (factor[M:] ** 2).sum(axis=1)
         self.engine.place(factor, generator)
         self.stream[:], self.cursor[0], self.diverged_at = state_of(generator), 0, np.nan
 
     def time_after(self, episodes: float) -> float:
         """α after that many episodes."""
-        return float(self.lesson.parameters[0] + episodes * self.length) / self.size
+        return float(self.training.parameters[0] + episodes * self.length) / self.size
 
     def fill(self, log: Log) -> Iterator[float]:
         """Go on to the log's last mark, and yield the examples done after each chunk."""
-        engine, lesson, cursor = self.engine, self.lesson, self.cursor
+        engine, training, cursor = self.engine, self.training, self.cursor
         cursor[1] = 0
         while cursor[1] < len(log.marks):
             before, began = cursor[0], time.perf_counter()
-            outcome = engine.advance(engine.space, lesson, self.stream, log, self.budget)
+            outcome = engine.advance(engine.space, training, self.stream, log, self.budget)
             if outcome > DIVERGED:
                 raise self._failure()
             if outcome == DIVERGED:
@@ -88,10 +88,10 @@ class Runner:
         self.diverged_at = np.nan
 
     def _failure(self) -> Exception:
-        lesson, first = self.lesson, self.time_after(self.cursor[0])
+        training, first = self.training, self.time_after(self.cursor[0])
         return rule_failure(
             self.problem,
-            Examples(lesson.fields, lesson.responses, lesson.outputs, lesson.labels),
-            Numbers(lesson.parameters, lesson.Q, lesson.R),
+            Examples(training.fields, training.responses, training.outputs, training.labels),
+            Numbers(training.parameters, training.Q, training.R),
             [first + position / self.size for position in range(self.length)],
         )

@@ -27,12 +27,12 @@ from tutelage._committee.simulation.groups import (
     scale_rows,
     take_step,
 )
-from tutelage._committee.simulation.lesson import (
+from tutelage._committee.simulation.training import (
     DIVERGED,
     MOVED,
     STILL,
-    Lesson,
     Log,
+    Training,
     respond,
 )
 from tutelage._numerics import signs
@@ -121,11 +121,11 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
     variant = f"{is_spherical} {shows_overlaps}"
 
     def learn(
-        space: Space, weights: Floats, lesson: Lesson, episode: int, episodes: int, state: Words
+        space: Space, weights: Floats, training: Training, episode: int, episodes: int, state: Words
     ) -> tuple[int, int]:
         """Learn the first `episodes` of a block. Returns the outcome and the episodes then done."""
-        (L, K), width, bits = lesson.steps.shape, space.width, (space.width + 1) // 2
-        M = len(lesson.readout) - K
+        (L, K), width, bits = training.steps.shape, space.width, (space.width + 1) // 2
+        M = len(training.readout) - K
         now, outcome, students = 0, STILL, M // LANES
         for group in range(len(space.words)):
             words, moved = space.words[group], False
@@ -133,14 +133,14 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
             for slab in range(len(weights)):
                 signs.project(weights[slab], words, bits, space.table, space.fields[slab])
             if is_watched:
-                measure(space, weights, lesson, is_spherical)
+                measure(space, weights, training, is_spherical)
             for example in range(min(width, episodes * L - group * width)):
                 for row in range(M + K):
-                    lesson.fields[now, row] = space.fields[row // LANES, example, row % LANES]
-                outcome = respond(lesson, episode, now, state)
+                    training.fields[now, row] = space.fields[row // LANES, example, row % LANES]
+                outcome = respond(training, episode, now, state)
                 if outcome >= DIVERGED:
                     return outcome, episode
-                if lesson.keep != 1:
+                if training.keep != 1:
                     scale_rows(space, group, students, space.decay)
                 if outcome == MOVED:
                     if not moved:
@@ -148,27 +148,27 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
                     moved, own_group, own = True, group, example
                     for past in range(now, -1 if now == L - 1 else now - 1, -1):
                         after = example + 1 if own_group == group else width
-                        take_step(space, lesson, past, own_group, own, after)
+                        take_step(space, training, past, own_group, own, after)
                         own_group, own = (own_group, own - 1) if own else (own_group - 1, width - 1)
-                if is_watched and (outcome == MOVED or lesson.keep != 1):
+                if is_watched and (outcome == MOVED or training.keep != 1):
                     if 0 < now == L - 1:  # The earlier examples' fields are out of date.
                         for behind in range(group + 1):
                             apply_pending(space, weights, group - behind, students)
-                        measure(space, weights, lesson, is_spherical)
+                        measure(space, weights, training, is_spherical)
                     else:
-                        follow_step(space, lesson, now)
+                        follow_step(space, training, now)
                     if is_spherical:
-                        normalise(space, lesson, group)
+                        normalise(space, training, group)
                 now, episode = (now + 1, episode) if now < L - 1 else (0, episode + 1)
             # The delayed steps of a long episode reach back into all of its groups.
             reaches_back = now == 0 and outcome == MOVED
-            for behind in range(group + 1 if reaches_back else int(moved or lesson.keep != 1)):
+            for behind in range(group + 1 if reaches_back else int(moved or training.keep != 1)):
                 apply_pending(space, weights, group - behind, students)
         return outcome, episode
 
     parts = Namespace(variant, learn=inline(named(learn, variant)))
 
-    def advance(space: Space, lesson: Lesson, state: Words, log: Log, budget: int) -> int:
+    def advance(space: Space, training: Training, state: Words, log: Log, budget: int) -> int:
         """Do `budget` blocks and records, or fewer if the run ends or fails."""
         outcome, (_, K, M) = STILL, log.R.shape
         for _ in range(budget):
@@ -177,21 +177,23 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
             is_record, weights, stream = ahead < space.episodes, space.weights, resume(state)
             if is_record:
                 for row in range(M + K):
-                    space.spare_readout[row] = lesson.readout[row]
+                    space.spare_readout[row] = training.readout[row]
             if is_record and ahead:
                 weights = space.spare_weights
                 for i in range(weights.size // LANES):
                     store(weights, i, load(space.weights, i))
             if ahead:
-                outcome, log.cursor[0] = parts.learn(space, weights, lesson, episode, ahead, state)
+                outcome, log.cursor[0] = parts.learn(
+                    space, weights, training, episode, ahead, state
+                )
             if outcome >= DIVERGED:
                 break
             if is_record:
                 measure_overlaps(weights, space.table, log.Q[mark], log.R[mark])
                 suspend(stream, state)
                 for k in range(K):
-                    log.output_weights[mark, k] = lesson.readout[M + k]
-                    lesson.readout[M + k] = space.spare_readout[M + k]
+                    log.output_weights[mark, k] = training.readout[M + k]
+                    training.readout[M + k] = space.spare_readout[M + k]
                 log.cursor[0], log.cursor[1] = episode, mark + 1
                 if mark + 1 == len(log.marks):
                     break

@@ -105,7 +105,7 @@ class CommitteeFlow(Flow):
         )
         return equation, np.append(coordinates.classes, count + places)
 
-    def travel(
+    def trajectories(
         self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
     ) -> Floats:
         states = np.full((len(starts), len(times), starts.shape[1]), np.nan)
@@ -241,7 +241,7 @@ class CommitteeFlow(Flow):
         """States that learning passes, so that no plateau and no end of the start is missed."""
         if not self.has_start:
             return
-        path = self.travel(self.start(), np.zeros(1, int), np.geomspace(1, 1e12, 25))[0]
+        path = self.trajectories(self.start(), np.zeros(1, int), np.geomspace(1, 1e12, 25))[0]
         path = path[np.isfinite(path).all(axis=1)]
         has_moved = np.abs(np.diff(self.signature(path), axis=0, prepend=np.inf)).max(axis=1) > 1e-2
         state, logs = self._split(path[has_moved])

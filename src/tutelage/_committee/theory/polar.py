@@ -67,7 +67,7 @@ def _velocity(function: Any) -> Any:
 class PerceptronFlow(CommitteeFlow):
     """The regions are those of the first problem."""
 
-    is_cheap, horizon, finest_angle = True, 1e18, 1e-5
+    is_compiled, horizon, finest_angle = True, 1e18, 1e-5
 
     def __init__(self, problems: Sequence[Problem], tolerance: float = _TOLERANCE) -> None:
         method = perceptron_method(problems[0])
@@ -113,7 +113,7 @@ class PerceptronFlow(CommitteeFlow):
         )
         return -np.tanh(y[..., 0]), 1 / np.cosh(np.minimum(y[..., 0], 300)), y[..., 1]
 
-    def travel(
+    def trajectories(
         self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
     ) -> Floats:
         tables = self.tables.copy()

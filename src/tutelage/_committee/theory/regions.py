@@ -96,7 +96,7 @@ class CommitteeRegion(Region):
                 independent.append(move / move.max())
         return np.array(independent).T
 
-    def frame(self, points: Floats) -> Floats:
+    def basis(self, points: Floats) -> Floats:
         scaled, state = self.scaled, self.scaled.views(points)
         squares = np.maximum(scaled.teacher.squares(state), self.least_square)
         across = np.diagonal(state.P, axis1=1, axis2=2)
@@ -106,11 +106,11 @@ class CommitteeRegion(Region):
         sizes = scaled.entries(of_U, across[:, :, None] * across[:, None], of_v)
         return sizes[:, :, None] * self._moves
 
-    def idle_moves(self, points: Floats) -> Floats:
+    def gauge_directions(self, points: Floats) -> Floats:
         """On the sphere, those that only change a unit's norm."""
         scaled, (U, P, v) = self.scaled, self.scaled.views(points)
         if not scaled.problem.spherical:
-            return super().idle_moves(points)
+            return super().gauge_directions(points)
         kinds = np.array(self.key.classes[-scaled.K :] if self.key.classes else range(scaled.K))
         units = 1.0 * (np.unique(kinds)[:, None] == kinds)
         moves = [scaled.entries(U * own[:, None], P * (own[:, None] + own), 0 * v) for own in units]

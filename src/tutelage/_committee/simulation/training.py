@@ -29,7 +29,7 @@ STILL, MOVED, DIVERGED, NOT_A_NUMBER, RAISED = range(5)
 LARGEST_STEP = 1e20
 
 
-class Lesson(NamedTuple):
+class Training(NamedTuple):
     """A problem as an engine sees it, with one thread's working arrays.
 
     Attributes:
@@ -60,6 +60,9 @@ class Lesson(NamedTuple):
     steps: Floats
 
 
+_FIRST_SHARED = Training._fields.index("parameters")  # The callback gets these arrays and the rest.
+
+
 class Log(NamedTuple):
     """How far one run has come, and where its records go.
 
@@ -85,7 +88,7 @@ def enter(Q: Floats, R: Floats, k: int, row: int, overlap: float) -> None:
         Q[k, row - M] = Q[row - M, k] = overlap
 
 
-def prepare(problem: Problem, size: int) -> Lesson:
+def prepare(problem: Problem, size: int) -> Training:
     """Compile the rule if need be, and make the working arrays."""
     teacher, student, rule = problem.teacher, problem.student, problem.rule
     with explained_rule(rule):
@@ -96,7 +99,7 @@ def prepare(problem: Problem, size: int) -> Lesson:
     fields, readout = aligned_zeros(L, M + K + 2), aligned_zeros(M + K)
     fields[:, -1], readout[:M] = 1, teacher.readout
     numbers = Numbers.of(problem)
-    return Lesson(
+    return Training(
         address,
         1 / size,
         1 - rule.weight_decay / size,
@@ -125,16 +128,16 @@ def _draw_noise(row: Floats, noise: float, flip: float, state: Words) -> None:
 
 
 @inline
-def respond(lesson: Lesson, episode: int, now: int, state: Words) -> int:
+def respond(training: Training, episode: int, now: int, state: Words) -> int:
     """Label the example whose fields are in row `now`, and ask the rule.
 
     Inside an episode the immediate step is left in `steps[now]`. At the episode's end, every row of
     `steps` is to be applied.
     """
-    if lesson.noise or lesson.flip:
-        _draw_noise(lesson.fields[now], lesson.noise, lesson.flip, state)
-    clock = (episode, now, len(lesson.steps), lesson.tick, lesson.keep)
-    return call(lesson.address, lesson[8:] + clock, RAISED)
+    if training.noise or training.flip:
+        _draw_noise(training.fields[now], training.noise, training.flip, state)
+    clock = (episode, now, len(training.steps), training.tick, training.keep)
+    return call(training.address, training[_FIRST_SHARED:] + clock, RAISED)
 
 
 _SIGNATURE = types.int64(
