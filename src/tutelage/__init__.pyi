@@ -15,6 +15,7 @@ from ._bit_generator.geometry.metric_field import metric_field as metric_field
 from ._bit_generator.geometry.result import geometry as geometry
 from ._bit_generator.model.generator import BitGenerator as BitGenerator
 from ._bit_generator.model.problem import SequenceProblem as SequenceProblem
+from ._committee.model.hermite import hermite as hermite
 from ._committee.model.network import Committee as Committee
 from ._committee.model.starts import Overlaps as Overlaps
 from ._committee.model.starts import RandomStart as RandomStart
@@ -42,6 +43,7 @@ from ._gallery.run import run_gallery as run_gallery
 from ._jobs import drift as drift
 from ._jobs import simulate as simulate
 from ._jobs import solve as solve
+from ._jobs import vector_field as vector_field
 from ._plot.figures import panels as panels
 from ._plot.figures import save_figure as save_figure
 from ._plot.figures import style_axes as style_axes

@@ -1,6 +1,6 @@
 """The two families of problems, and how to tell which one a problem or its plain data is in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -9,13 +9,18 @@ import xarray as xr
 from tutelage._bit_generator import captions as sequence_captions
 from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._bit_generator.simulation import simulate as sequence_simulation
+from tutelage._bit_generator.theory import plane as sequence_flows
 from tutelage._bit_generator.theory import solve as sequence_theory
 from tutelage._committee import captions as committee_captions
 from tutelage._committee.problem import Problem
 from tutelage._committee.simulation import run as committee_simulation
 from tutelage._committee.simulation.options import Simulation
+from tutelage._committee.theory import choice as committee_flows
 from tutelage._committee.theory import solve as committee_theory
 from tutelage._core.errors import InputError
+from tutelage._dynamics.flow import Flow
+
+AnyProblem = Problem | SequenceProblem
 
 
 class Family(NamedTuple):
@@ -24,11 +29,14 @@ class Family(NamedTuple):
     Attributes:
         jobs: For each job, the description of its arguments and the function that does it.
         captions: A module with `title`, `overview`, `error_label` and `time_label`.
+        flow_of: The flow of one problem, or of several that share a `batch_key`.
     """
 
     problem: Any
     jobs: dict[str, tuple[Any, Callable[..., xr.Dataset]]]
     captions: ModuleType
+    flow_of: Callable[[Sequence[Any]], Flow]
+    batch_key: Callable[[Any], Hashable]
 
 
 COMMITTEE = Family(
@@ -38,6 +46,8 @@ COMMITTEE = Family(
         "simulate": (Simulation, committee_simulation.simulate),
     },
     committee_captions,
+    committee_flows.flow_of,
+    committee_flows.batch_key,
 )
 SEQUENCE = Family(
     SequenceProblem,
@@ -46,6 +56,8 @@ SEQUENCE = Family(
         "simulate": (sequence_simulation.Simulation, sequence_simulation.simulate),
     },
     sequence_captions,
+    sequence_flows.flow_of,
+    sequence_flows.batch_key,
 )
 FAMILIES = (COMMITTEE, SEQUENCE)
 
@@ -59,6 +71,11 @@ def family_of(problem: object) -> Family:
     raise InputError(
         f"The first argument should be a tl.Problem or tl.SequenceProblem, not {kind}."
     )
+
+
+def flow_of(problem: object, *alike: object) -> Flow:
+    """What the analysis works on, for a problem and any others with its `batch_key`."""
+    return family_of(problem).flow_of([problem, *alike])
 
 
 def family_of_data(data: Mapping[str, Any]) -> Family:

@@ -9,6 +9,7 @@ import xarray as xr
 from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory import solve as theory
+from tutelage._committee.theory.public_field import Field
 from tutelage._core.errors import InputError
 from tutelage._families import family_of
 
@@ -44,6 +45,7 @@ def solve(
     rng: Randomness = None,
     method: str | None = None,
     effort: int | None = None,
+    stop_below: float | None = None,
     step: float | None = None,
     progress: bool | None = None,
 ) -> xr.Dataset:
@@ -59,7 +61,9 @@ def solve(
         size, runs, rng: For a `RandomStart`, as in `simulate`, whose draws the theory starts from.
         method: The default, "auto", takes exact averages where the rule has them. "general"
             insists on the general method, which averages the rule's own functions.
-        effort: A factor on the general method's number of points.
+        effort: A factor on the general method's number of points. It rises by itself, up to 16
+            times, while the curve is not resolved.
+        stop_below: For a committee, end the flow where its error is first below this level.
         step: For a bit generator, take discrete steps of this length in time.
         progress: Whether to show a bar. By default a long job does, in a terminal or notebook.
 
@@ -67,13 +71,15 @@ def solve(
         `error`, `Q`, `R` and `output_weights` over `time`, and over `run` for a `RandomStart`.
         The attribute `method` is "exact" or "general". The general method adds a bound on each
         variable's error, such as `error_uncertainty`. A bit generator has `error`, `excess` and
-        `weights`.
+        `weights`. With `stop_below` the values are NaN after `stopped_at`, and the state at that
+        time is in `final_error`, `final_Q` and so on.
 
     Raises:
         FlowError: If the flow cannot be followed to the end. It carries the part before.
     """
     committee = {"size": size, "runs": runs, "rng": rng, "method": method, "effort": effort}
-    return _run("solve", problem, progress, until=until, times=times, step=step, **committee)
+    shared = {"until": until, "times": times, "stop_below": stop_below}
+    return _run("solve", problem, progress, step=step, **shared, **committee)
 
 
 def drift(
@@ -93,6 +99,34 @@ def drift(
         raise InputError("drift takes a tl.Problem; for a bit generator, use tl.geometry.")
     arguments = {"size": size, "runs": runs, "rng": rng, "method": method, "effort": effort}
     return theory.drift(problem, theory.Theory(**_given(problem, arguments)))
+
+
+def vector_field(
+    problem: Problem,
+    *,
+    size: int | None = None,
+    rng: Randomness = None,
+    method: str = "auto",
+    effort: int = 1,
+) -> Field:
+    """The right-hand side of a committee's theory, for your own tools.
+
+    The arguments are those of `solve`. A `RandomStart` gives the start of its first run.
+
+    Example:
+        >>> import scipy.integrate
+        >>> import tutelage as tl
+        >>> unit = tl.Committee(activation="erf")
+        >>> field = tl.vector_field(tl.Problem(unit, unit, tl.rules.SGD(1), tl.Overlaps(1, 0)))
+        >>> path = scipy.integrate.solve_ivp(field, (0, 10), field.start, rtol=1e-8)
+        >>> error, overlaps = field.error(path.y[:, -1]), field.unpack(path.y)
+    """
+    if not isinstance(problem, Problem):
+        raise InputError("vector_field takes a tl.Problem; for a bit generator, use tl.geometry.")
+    arguments = {"size": size, "rng": rng, "method": method, "effort": effort}
+    options = theory.Theory(**_given(problem, arguments))
+    options.check(problem)
+    return Field(options.fields(problem, options.effort)[0], options.origins(problem)[0])
 
 
 def simulate(

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tutelage._analysis.fixed_points import Points, Search, find, sameness, stabilities
-from tutelage._analysis.subject import Subject, flow_of, number_of
+from tutelage._analysis.fixed_points import Points, Search, examine, find, sameness, stabilities
+from tutelage._analysis.parameter import Parameter
 from tutelage._core.description import description
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Interval
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
-from tutelage._dynamics.continuation import Branch, Node, Range
+from tutelage._dynamics.continuation import CELL, Branch, Node, Range
+from tutelage._families import AnyProblem, flow_of
 from tutelage._numerics.arrays import Floats
 
 
@@ -35,6 +36,11 @@ class _Sample(NamedTuple):
     point: Points
     is_stable: bool
     kind: str = ""
+
+
+def _examine(branch: Branch, node: Node) -> Points:
+    flow, region = branch.flows.flow(node.place), branch.region(node.place)
+    return examine(flow, branch.key, region, node.point[None], CELL)
 
 
 def _locate(
@@ -84,14 +90,14 @@ def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
     """The samples after a node, with the bifurcations among them."""
 
     def repels(node: Node) -> bool:
-        return bool(branch.examine(node).departures[0, 0])
+        return bool(_examine(branch, node).departures[0, 0])
 
     def attracts(node: Node) -> bool:
-        return bool(stabilities(branch.flows.flow(node.place), branch.examine(node))[0])
+        return bool(stabilities(branch.flows.flow(node.place), _examine(branch, node))[0])
 
     steps = list(branch.onward(first, stops))
     nodes = [first, *(after for *_, after in steps)]
-    points = [branch.examine(node) for node in nodes]
+    points = [_examine(branch, node) for node in nodes]
     stable, samples = _stable_along(branch.flows, nodes, points, stops), []
     for row, (before, length, after) in enumerate(steps):
         pair, side, kind = points[row : row + 2], None, "stability change"
@@ -104,7 +110,7 @@ def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
             side = attracts
         if side:
             node = _locate(branch, before, length, after, side)
-            critical = branch.examine(node)
+            critical = _examine(branch, node)
             leading = np.append(critical.eigenvalues[0], 0)[0]
             kind = "hopf" if leading.imag and kind != "fold" else kind
             samples.append(_Sample(node.place, critical, not all(repelling), kind))
@@ -149,7 +155,7 @@ def _is_same(flows: Range, one: _Sample, other: _Sample, slack: float = 0.0) -> 
 
 
 def bifurcations(
-    problem: Subject,
+    problem: AnyProblem,
     parameter: str,
     between: tuple[float, float],
     *,
@@ -172,10 +178,11 @@ def bifurcations(
         `branch_state`, which `plot` draws.
     """
     options, flow = _Span(effort, parameter, between), flow_of(problem)
-    if isinstance(number_of(problem, parameter), int):
+    if (varied := Parameter(problem, parameter)).is_whole:
         raise InputError(f"{parameter} is a whole number, so use tl.sweep(tl.fixed_points, ...).")
-    flows = Range(problem, parameter, *options.between)
-    flows.flow(0.0), flows.flow(1.0)  # raises now if an end is not allowed
+    for end in options.between:
+        varied.require(end)
+    flows = Range(varied.flow, *options.between)
     branches = _follow_all(flows, options.effort, progress)
     events: list[_Sample] = []
     marked = [sample for samples in branches for sample in samples if sample.kind]

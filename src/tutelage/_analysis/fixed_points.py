@@ -7,18 +7,19 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from tutelage._analysis.subject import Subject, flow_of
 from tutelage._core.description import Description, description
 from tutelage._core.fields import Count
 from tutelage._core.result import attributes
-from tutelage._core.table import Table, blank
+from tutelage._core.table import Table, Variables, blank
 from tutelage._core.workers import progress_bar
 from tutelage._dynamics import newton
+from tutelage._dynamics.accuracy import uncertainty
 from tutelage._dynamics.ends import ends
-from tutelage._dynamics.flow import Flow, Region, Variables
+from tutelage._dynamics.flow import Flow, Region
+from tutelage._families import AnyProblem, flow_of
 from tutelage._numerics.arrays import Floats, Integers
 
-_PROBES = 4
+_PROBES, _PROBE_DISTANCE = 4, 0.02  # starts beside a point with an eigenvalue of 0, in its basis
 
 
 @description
@@ -77,7 +78,7 @@ def examine(flow: Flow, key: Hashable, region: Region, points: Floats, cells: In
     locations, states = np.empty(len(points), object), region.states(points)
     locations[:] = [(key, point) for point in points]
     errors = flow.errors(states, cells)
-    if flow.goal_is_zero:
+    if flow.can_reach_zero:
         errors[errors < flow.resolution] = 0
     spectra = -np.sort(-np.hstack([inner, outer])) + 0
     return Points(
@@ -141,7 +142,7 @@ def stabilities(flow: Flow, points: Points) -> np.ndarray:
         region, error = flow.region(key).whole, points.errors[row]
         basis = region.basis(point[None])[0]
         moves = np.random.default_rng(0).standard_normal((_PROBES // 2, basis.shape[1]))
-        starts = region.nearest(point + 0.02 * np.vstack([moves, -moves]) @ basis.T)
+        starts = region.nearest(point + _PROBE_DISTANCE * np.vstack([moves, -moves]) @ basis.T)
         starts = region.states(starts[~np.isnan(starts).any(axis=1)], inside=True)
         limits = ends(flow, starts, np.full(len(starts), points.cells[row])).errors
         stable[row] = (
@@ -163,7 +164,7 @@ def fixed_points_table(flow: Flow, effort: int = 1, progress: bool | None = Fals
         **described,
     }
     if not flow.is_exact:
-        variables["error_uncertainty"] = (), _uncertainties(flow, points)
+        variables["error_uncertainty"] = (), uncertainties(flow, points)
     places = np.arange(len(points.cells)) - np.searchsorted(points.cells, points.cells)
     count = places.max(initial=-1) + 1
     is_full = len(places) == flow.cells * count
@@ -175,21 +176,24 @@ def fixed_points_table(flow: Flow, effort: int = 1, progress: bool | None = Fals
     return Table(variables, labels)
 
 
-def _uncertainties(flow: Flow, points: Points) -> Floats:
+def uncertainties(flow: Flow, points: Points) -> Floats:
     """How far the error moves when each point is found again by the replicas. NaN if it is lost."""
-    shifts, cell = np.zeros(len(points.cells)), np.zeros(1, int)
-    for replica in flow.replicas():
+    replicas, cell = flow.replicas(), np.zeros(1, int)
+    shifts = np.empty((len(replicas), len(points.cells)))
+    for replica, own in zip(replicas, shifts, strict=True):
         for row, (key, point) in enumerate(points.locations):
             region = replica.region(key)
             again = newton.zeros(region, point[None], cell, is_exact=False)
             error = (
                 np.nan if np.isnan(again).any() else replica.errors(region.states(again), cell)[0]
             )
-            shifts[row] = np.maximum(shifts[row], abs(error - points.errors[row]))
-    return 1.5 * shifts
+            own[row] = error - points.errors[row]
+    return uncertainty(shifts)
 
 
-def fixed_points(problem: Subject, *, effort: int = 1, progress: bool | None = None) -> xr.Dataset:
+def fixed_points(
+    problem: AnyProblem, *, effort: int = 1, progress: bool | None = None
+) -> xr.Dataset:
     """The states at which learning stands still, including those at infinite weights.
 
     They are sought by Newton's method from many fixed guesses. Copies with their units permuted

@@ -6,16 +6,16 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from tutelage._analysis.fixed_points import Points, Search, find, stabilities
-from tutelage._analysis.subject import Subject, flow_of
+from tutelage._analysis.fixed_points import Points, Search, find, stabilities, uncertainties
 from tutelage._core.description import description
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Count, Interval, Real
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
-from tutelage._dynamics.ends import ends
+from tutelage._dynamics.ends import approach, ends
 from tutelage._dynamics.flow import Flow
+from tutelage._families import AnyProblem, flow_of
 from tutelage._numerics.arrays import Floats
 
 _STEPS = 400  # along a curve
@@ -113,6 +113,8 @@ class _Picture:
     def _path(self, start: Floats, backward: bool, restarts: int = 6) -> Floats:
         """Spots along a path. After a long rest, the times are too coarse and must begin anew."""
         times = np.append(0, np.geomspace(1e-3, 1e9, 5000 if self.flow.is_compiled else 800))
+        if not (self.flow.is_compiled or backward):
+            times = times[times <= approach(self.flow, start).time]
         path = self.flow.trajectories(start[None], np.zeros(1, int), times, backward)[0]
         spots = self.spots(path[np.isfinite(path).all(axis=1)]).clip(-0.2, 1.2)
         gaps = 1 + np.flatnonzero(np.hypot(*np.diff(spots[1:], axis=0).T) > 0.03)
@@ -145,7 +147,7 @@ class _Picture:
     def attractors(self, points: Floats) -> Floats:
         """For each start, the number of the fixed point at which it ends."""
         cells, known = np.zeros(len(points), int), self.points
-        states, errors = ends(self.flow, self.states(points), cells)
+        states, errors, _ = ends(self.flow, self.states(points), cells)
         numbers, is_finite = np.where(np.isinf(errors), DIVERGES, UNDECIDED), np.isfinite(errors)
         if is_finite.any() and len(known.errors):
             is_level = np.isclose(
@@ -175,11 +177,13 @@ class _Picture:
             "separatrices": (("side", "step", "axis"), self.curves(beside, backward=True)),
             "unstable_manifolds": (("side", "step", "axis"), self.curves(beside)),
         }
+        if not self.flow.is_exact:
+            variables["error_uncertainty"] = "point", uncertainties(self.flow, points)
         return xr.Dataset(variables, {x: grid[0, :, 0], y: grid[:, 0, 1], "axis": [x, y]}, attrs)
 
 
 def portrait(
-    problem: Subject,
+    problem: AnyProblem,
     starts: Any = None,
     *,
     limits: Any = None,
@@ -210,7 +214,7 @@ def portrait(
 
 
 def basins(
-    problem: Subject,
+    problem: AnyProblem,
     starts: Any = None,
     *,
     limits: Any = None,

@@ -10,18 +10,22 @@ import numpy as np
 import xarray as xr
 
 from tutelage._analysis.fate import Goal, learns
-from tutelage._analysis.subject import Subject, flow_of, number_of
+from tutelage._analysis.parameter import Parameter
 from tutelage._core.description import description
-from tutelage._core.errors import InputError, RuleError, Undecided
+from tutelage._core.errors import Undecided
 from tutelage._core.fields import Interval
 from tutelage._core.result import attributes
 from tutelage._core.workers import progress_bar
 from tutelage._dynamics.ends import ends
 from tutelage._dynamics.flow import Flow
+from tutelage._families import AnyProblem, flow_of
 from tutelage._numerics.arrays import Floats
 
 # Factors on the problem's own value, between which the fate is looked at.
 _LADDER = (1.5, 3, 10, 30, 1e2, 1e3, 1e4, 1e6, 1e8)
+# The relative width at which bisection stops. Each is about the accuracy of that kind of flow.
+_COMPILED_WIDTH, _EXACT_WIDTH, _INEXACT_WIDTH = 1e-9, 1e-6, 2e-3
+_FADED = 100.0  # resolutions. A smaller error, well past the threshold, shows that there is none.
 
 
 @description
@@ -39,28 +43,16 @@ def _limits(flow: Flow) -> Floats:
 class _Fates:
     """Whether a problem learns at each value of one parameter: True, False or None if undecided."""
 
-    def __init__(self, problem: Subject, options: Bracket, bar: Any) -> None:
-        self.problem, self.options, self.bar = problem, options, bar
-        self.own = number_of(problem, options.parameter)
-        self.is_whole = isinstance(self.own, int)
-        self.flow, self.at = cache(self._flow), cache(lambda value: self.of(self.flow(value)))
-
-    def _flow(self, value: float) -> Flow:
-        return self.problem.replace({self.options.parameter: value}).flow()
+    def __init__(self, problem: AnyProblem, options: Bracket, bar: Any) -> None:
+        self.parameter, self.options, self.bar = Parameter(problem, options.parameter), options, bar
+        self.own, self.is_whole = self.parameter.own, self.parameter.is_whole
+        self.flow, self.is_allowed = self.parameter.flow, self.parameter.allows
+        self.at = cache(lambda value: self.of(self.flow(value)))
 
     def of(self, flow: Flow) -> bool | None:
         limits = _limits(flow)
         self.bar.update()
         return None if np.isnan(limits[0]) else bool(learns(flow, limits, self.options.below)[0])
-
-    def is_allowed(self, value: float) -> bool:
-        try:
-            self.problem.replace({self.options.parameter: value})
-        except RuleError:
-            raise
-        except InputError:
-            return False
-        return True
 
     def middle(self, one: float, other: float) -> float:
         if self.is_whole:
@@ -135,7 +127,7 @@ class _Fates:
             return
         if self.is_allowed(farther):
             flow = self.flow(farther)
-            if 0 < _limits(flow)[0] < 100 * flow.resolution:
+            if 0 < _limits(flow)[0] < _FADED * flow.resolution:
                 raise Undecided(
                     f"No threshold was found: the final error only fades with {name}, and is too "
                     f"small to resolve beyond {failing:.2g}. Give a level as below=."
@@ -152,7 +144,7 @@ class _Fates:
 
 
 def threshold(
-    problem: Subject,
+    problem: AnyProblem,
     parameter: str,
     between: tuple[float, float] | None = None,
     *,
@@ -183,13 +175,16 @@ def threshold(
         fates = _Fates(problem, options, bar)
         low, high = options.between or fates.bracket()
         for end in (low, high):
+            fates.parameter.require(end)
             if fates.at(end) is None:
                 raise Undecided(
                     f"The flow does not settle at {parameter} = {end:g}; move that end."
                 )
         if fates.at(low) == fates.at(high):
             raise Undecided(fates.no_change(low, high))
-        width = 1e-9 if own.is_compiled else 1e-6 if own.is_exact else 2e-3
+        width = (
+            _COMPILED_WIDTH if own.is_compiled else _EXACT_WIDTH if own.is_exact else _INEXACT_WIDTH
+        )
         is_above = bool(fates.at(high))
         most, (low, high) = high - low, fates.narrow(low, high, width)
         fates.require_real(low if is_above else high, is_above)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tutelage._committee.rules import built_in  # noqa: F401  # so that their names are known
 from tutelage._committee.rules.base import built_in_rules
 from tutelage._core.description import function_text, setting
 

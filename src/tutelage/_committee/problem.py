@@ -1,20 +1,20 @@
 """The description of a whole learning problem."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import xarray as xr
 
 from tutelage._committee.model.continuation import continuation
+from tutelage._committee.model.layout import Layout
 from tutelage._committee.model.network import Committee
 from tutelage._committee.model.starts import Origin, Start
+from tutelage._committee.rules import built_in  # noqa: F401  # so that their names are known
 from tutelage._committee.rules.base import Rule
 from tutelage._core.description import Description, InputErrors, description, part, read_json
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Positive
-from tutelage._core.user_code import reads
-from tutelage._dynamics.flow import Flow
 
 
 @description
@@ -50,7 +50,7 @@ class Problem(Description):
             raise InputErrors([("spherical", "= True keeps each unit's Q, and one is 0; raise it")])
         for schedule in self.rule.schedules().values():
             schedule(self.start.first_time)
-        if objection := self.rule.objection(self):
+        if objection := self.rule.objection(self.student, self.squared_norms):
             raise InputErrors([("rule:", objection)])
 
     @cached_property
@@ -63,13 +63,12 @@ class Problem(Description):
         """The state that all runs start from, if there is one."""
         return self.start.origin(self.student, self.teacher)
 
-    @property
-    def is_scheduled(self) -> bool:
-        """Whether the rule depends on the time."""
-        parts = self.rule.parts().functions().values()
-        return bool(self.rule.schedules()) or any(reads(part, "time") for part in parts)
+    @cached_property
+    def layout(self) -> Layout:
+        """That of the states of its theory."""
+        return Layout(self.student.units, self.start.teacher_overlaps(self.teacher))
 
-    def continue_from(self, result: xr.Dataset) -> Self:
+    def continue_from(self, result: xr.Dataset, *, reset_outputs: bool = False) -> Self:
         """This problem, with each run starting where and when it ended in an earlier result.
 
         The rule and the teacher's output weights, activation and noise may differ from the earlier
@@ -78,20 +77,15 @@ class Problem(Description):
 
         Args:
             result: Of `solve` or `simulate`. Select a time from it to go on from there.
+            reset_outputs: Whether to start from this problem's output weights in any case.
         """
-        return self.replace({"start": continuation(result, self)})
-
-    def flow(self, *alike: Self) -> Flow:
-        """What the analysis works on, for this problem and any others with its `batch_key`."""
-        from tutelage._committee.theory.choice import flow_of  # which imports this module
-
-        return flow_of([self, *alike])
-
-    def batch_key(self) -> Hashable:
-        """What problems share if one flow can stand for them all, or else None."""
-        from tutelage._committee.theory.choice import batch_key
-
-        return batch_key(self)
+        if reset_outputs and getattr(self.start, "output_std", None):
+            raise InputError(
+                "reset_outputs starts from student.output_weights, but this problem's start draws "
+                "them; leave out output_std, and give the student its output_weights."
+            )
+        start = continuation(result, self.start, self.teacher, reset_outputs)
+        return self.replace({"start": start})
 
     @classmethod
     def from_json(cls, text: str, rule: Any = None) -> Self:

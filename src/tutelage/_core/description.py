@@ -16,7 +16,7 @@ from tutelage._core.names import suggest
 
 def setting(key: str, value: Any) -> str:
     """A parameter and its value, for people to read."""
-    if isinstance(value, dict) and "code" in value:
+    if isinstance(value, dict) and value.keys() & {"code", "coefficients"}:
         return f"{key} = {function_text(value)}"
     return (
         f"{key} = {value:g}"

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tutelage._dynamics.flow import Variables
+# Named arrays, each with the names of its dimensions after the first.
+Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]
 
 
 class Table(NamedTuple):

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tutelage._analysis.fixed_points import Points, examine
-from tutelage._analysis.subject import Subject
 from tutelage._dynamics import newton
 from tutelage._dynamics.flow import Flow, Region
 from tutelage._numerics.arrays import Floats
@@ -22,11 +20,9 @@ _LONGEST, _SHORTEST, _MOST_STEPS = 0.25, 1e-4, 1000
 class Range:
     """The flows over a parameter's range, by a *place* that goes from 0 to 1."""
 
-    def __init__(self, problem: Subject, parameter: str, low: float, high: float) -> None:
+    def __init__(self, flow_at: Callable[[float], Flow], low: float, high: float) -> None:
         self.low, self.high, self.is_logarithmic = low, high, 0 < 20 * low <= high
-        self.flow: Callable[[float], Flow] = lru_cache(64)(
-            lambda place: problem.replace({parameter: self.value(place)}).flow()
-        )
+        self.flow: Callable[[float], Flow] = lambda place: flow_at(self.value(place))
 
     def value(self, place: float) -> float:
         """The parameter at a place."""
@@ -81,7 +77,7 @@ class Branch:
         gauge = newton.gauge_coordinates(region, point[None], basis)[0].T
         jacobian = np.vstack([jacobian * weights[:, None], np.pad(gauge, ((0, 0), (0, 1)))])
         preferred = np.eye(jacobian.shape[1])[-1] if onward is None else _moves(whole, onward)
-        # Of the directions in which the equations stay solved, the one that is nearest the preferred.
+        # Of the directions in which the equations stay solved, the nearest to that.
         _, sizes, directions = np.linalg.svd(np.vstack([jacobian, 0 * preferred]))
         free = directions[sizes <= max(sizes[-1], 10 * increment)]
         tangent = preferred @ free.T @ free
@@ -159,12 +155,6 @@ class Branch:
                 and np.abs(_moves(first.basis, _between(first, node))).max() < 1e-4
             ):
                 return
-
-    def examine(self, node: Node) -> Points:
-        """The node as a fixed point."""
-        return examine(
-            self.flows.flow(node.place), self.key, self.region(node.place), node.point[None], CELL
-        )
 
 
 def _between(one: Node, other: Node) -> Floats:

@@ -1,4 +1,4 @@
-"""What the analysis sees of a problem: a flow that does not depend on the time.
+"""What the analysis sees of a problem: its flow.
 
 Weights often grow without bound, so the ends of a flow may lie at infinity. A family therefore
 divides its states into *regions*. One holds the finite states, and in each of the others certain
@@ -12,14 +12,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from tutelage._core.table import Variables
+from tutelage._dynamics.integration import Obstacle
 from tutelage._numerics.arrays import Floats, Integers
-
-# Named arrays, each with the names of its dimensions after the first.
-Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]
 
 
 class Region(ABC):
@@ -80,41 +80,70 @@ class Plane(NamedTuple):
     from_states: Callable[[Floats], Floats]
 
 
+class Visit(Protocol):
+    """A point of a trajectory. What it is asked for is computed only then."""
+
+    def state(self) -> Floats:
+        """The flow's state."""
+
+    def error(self) -> float:
+        """The error, to more digits than the state may hold."""
+
+    def leading_rate(self) -> tuple[float, float]:
+        """The growth rate of the least stable mode, and the least rate that differs from 0."""
+
+
 class Flow(ABC):
     """The motion of one problem, or of several alike.
 
     Attributes:
         cells: How many problems.
         method: What results call the way in which the velocity is computed.
-        is_exact: Whether the velocity is good to nearly all digits.
-        is_compiled: Whether thousands of journeys take about a second.
+        is_compiled: Whether thousands of trajectories take about a second.
         has_start: False if each run would draw its own.
-        horizon: A time of `trajectories` by which every flow that ends has ended.
-        resolution: An error this close to the goal counts as having reached it.
+        horizon: A time of `trajectory` by which every flow that ends has ended.
+        constant_from: The time from which the parameters stay as they are.
+        resolution: Errors are known to a thousandth of this.
         goal_is_zero: Whether learning means an error of 0, or else the least of any fixed point.
+        can_reach_zero: False if the error's limit is known to be positive, however small.
     """
 
     cells = 1
     method = "exact"
-    is_exact = True
     is_compiled = False
     has_start = True
     horizon: float
+    constant_from = 0.0
     resolution: float
-    goal_is_zero: bool
+    goal_is_zero = can_reach_zero = False
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the velocity is good to nearly all digits."""
+        return self.method == "exact"
 
     @abstractmethod
     def start(self) -> Floats:
         """Each cell's first state."""
 
     @abstractmethod
+    def trajectory(self, start: Floats, times: Floats, backward: bool = False) -> Iterator[Visit]:
+        """The first cell's path, by a clock that runs faster as the weights grow.
+
+        Raises:
+            Obstacle: Where the flow cannot be followed further.
+        """
+
     def trajectories(
         self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
     ) -> Floats:
-        """The states over (start, time), by a clock that runs faster as the weights grow.
-
-        From where a flow is lost they are NaN, and from where its error diverges they are infinite.
-        """
+        """The states of many paths, over (start, time). They are NaN from where one is lost."""
+        states = np.full((len(starts), len(times), starts.shape[1]), np.nan)
+        for start, row in zip(starts, states, strict=True):
+            with suppress(Obstacle):
+                for place, visit in enumerate(self.trajectory(start, times, backward)):
+                    row[place] = visit.state()
+        return states
 
     @abstractmethod
     def errors(self, states: Floats, cells: Integers) -> Floats:
@@ -148,6 +177,14 @@ class Flow(ABC):
     def replicas(self) -> list[Flow]:
         """Cruder versions, whose answers show how well this one's are known."""
         return []
+
+    def refined(self) -> Flow | None:
+        """A more accurate version of an inexact flow, unless the limit of effort is reached."""
+        return None
+
+    def with_value(self, name: str, value: float) -> Flow | None:
+        """The flow at another value of a parameter, if that takes no new problem."""
+        return None
 
     def solutions(self, times: Floats) -> tuple[Variables, dict[str, np.ndarray]]:
         """What `solve` gives for each cell, and its labels. Only flows with cells need have it."""

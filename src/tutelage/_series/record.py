@@ -1,9 +1,7 @@
-"""A fitted model as a table, as text, and as a Dataset for its file."""
-
-from __future__ import annotations
+"""A fitted model, known here by its attributes alone, as a table, as text and as a Dataset."""
 
 import json
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,10 +10,7 @@ import xarray as xr
 from tutelage._core.errors import InputError
 from tutelage._core.result import FORMAT_VERSION, provenance, versions
 
-if TYPE_CHECKING:
-    from tutelage._series.model import SeriesModel
-
-Model = TypeVar("Model", bound="SeriesModel")
+Model = TypeVar("Model")
 JOB = "series_model"
 _ARRAYS = {"weights": "lag", "standard_errors": "lag", "covariance": ("term", "other_term")}
 _NUMBERS = ("bias", "bias_standard_error", "log_likelihood", "samples")
@@ -27,7 +22,7 @@ def classes(labels: list[Any]) -> np.ndarray:
     return np.array(labels, None if type(labels[0]) is type(labels[1]) else object)
 
 
-def coefficients(model: SeriesModel) -> pd.DataFrame:
+def coefficients(model: Any) -> pd.DataFrame:
     """The logit is twice the field, and a spin is twice its bit less 1."""
     values = np.append(model.bias_, model.weights_)
     columns = {
@@ -39,7 +34,7 @@ def coefficients(model: SeriesModel) -> pd.DataFrame:
     return pd.DataFrame(columns, ["bias", *(f"lag {lag + 1}" for lag in range(model.order_))])
 
 
-def summary(model: SeriesModel) -> str:
+def summary(model: Any) -> str:
     """The order, the labels, the table of coefficients and the notes."""
     minus, plus = model.classes_.tolist()
     order = str(model.order_)
@@ -57,7 +52,7 @@ def summary(model: SeriesModel) -> str:
     return "\n".join(lines + [f"{'Note':<11} {note}" for note in model.notes_])
 
 
-def to_dataset(model: SeriesModel) -> xr.Dataset:
+def to_dataset(model: Any) -> xr.Dataset:
     """Numbers as variables, and all else in the provenance."""
     variables: dict[str, Any] = {name: getattr(model, f"{name}_") for name in _NUMBERS}
     variables |= {name: (dims, getattr(model, f"{name}_")) for name, dims in _ARRAYS.items()}

@@ -15,8 +15,9 @@ from tutelage._analysis.fate import fate, fate_table
 from tutelage._analysis.fixed_points import fixed_points, fixed_points_table
 from tutelage._core.errors import DivergenceWarning, FlowError, InputError, Undecided
 from tutelage._core.options import Timed
-from tutelage._core.table import Table
-from tutelage._dynamics.flow import Flow, Variables
+from tutelage._core.table import Table, Variables
+from tutelage._dynamics.flow import Flow
+from tutelage._families import family_of, flow_of
 from tutelage._jobs import solve
 from tutelage._numerics.arrays import Integers
 from tutelage._sweep.plan import RESERVED, Plan
@@ -102,7 +103,7 @@ def _batches(plan: Plan, cells: dict[int, Any]) -> Iterator[tuple[Integers, Tabl
     groups: dict[Hashable, list[int]] = {}
     for number, (problem, own) in cells.items():
         # A committee's fixed points are sought from guesses of its own.
-        if (key := problem.batch_key()) and not (
+        if (key := family_of(problem).batch_key(problem)) and not (
             plan.job is fixed_points and hasattr(problem, "rule")
         ):
             groups.setdefault((key, repr(own)), []).append(number)
@@ -112,7 +113,7 @@ def _batches(plan: Plan, cells: dict[int, Any]) -> Iterator[tuple[Integers, Tabl
             numbers = np.array(group[first : first + size])
             problem, *others = (cells[number][0] for number in numbers)
             try:
-                table = function(problem.flow(*others), **arguments, **cells[numbers[0]][1])
+                table = function(flow_of(problem, *others), **arguments, **cells[numbers[0]][1])
             except InputError:  # Each cell will raise it by itself.
                 continue
             if np.any(table.undone):

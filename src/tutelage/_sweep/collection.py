@@ -8,8 +8,7 @@ import xarray as xr
 
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
-from tutelage._core.table import Table, blank
-from tutelage._dynamics.flow import Variables
+from tutelage._core.table import Table, Variables, blank
 from tutelage._numerics.arrays import Integers
 from tutelage._sweep.block import Block
 from tutelage._sweep.plan import Plan

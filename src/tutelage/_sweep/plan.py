@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tutelage._analysis.subject import require_problem
 from tutelage._core.description import Description, InputErrors
 from tutelage._core.errors import InputError
 from tutelage._core.names import suggest
 from tutelage._core.options import as_seed
+from tutelage._families import family_of
 from tutelage._jobs import drift, solve
 from tutelage._sweep.identity import is_built_in, plain_data
 
@@ -105,7 +105,7 @@ def plan_of(job: Any, problem: Any, grid: Any, arguments: dict[str, Any], seed: 
     """Check all that can be before any cell runs. `seed` is for a job that is given none."""
     if not callable(job):
         raise InputError("The first argument should be a function of a problem, such as tl.solve.")
-    require_problem(problem)
+    family_of(problem)
     if not isinstance(grid, Mapping) or not grid or not all(isinstance(name, str) for name in grid):
         raise InputError("The grid should be a dict such as {'rule.hebb_rate': [0.01, 0.02]}.")
     lists = {name: _values(name, values) for name, values in grid.items()}

@@ -1,8 +1,7 @@
 """The description of a student that learns to predict a bit generator."""
 
 import math
-from collections.abc import Hashable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainValidator
@@ -11,7 +10,6 @@ from tutelage._bit_generator.model.bits import as_text, parse_bits
 from tutelage._bit_generator.model.generator import BitGenerator
 from tutelage._core.description import Description, InputErrors, description, part
 from tutelage._core.fields import Positive, one_of
-from tutelage._dynamics.flow import Flow
 from tutelage._numerics.arrays import Floats
 
 LONGEST_HORIZON = 10**5
@@ -79,25 +77,6 @@ class SequenceProblem(Description):
             faults.append(("sample", f"{text}; give a longer one"))
         if faults:
             raise InputErrors(faults)
-
-    def flow(self, *alike: Self) -> Flow:
-        """What the analysis works on, for this problem and any others with its `batch_key`."""
-        from tutelage._bit_generator.theory.plane import flow_of  # which imports this module
-
-        return flow_of([self, *alike])
-
-    def batch_key(self) -> Hashable:
-        """What problems share if one flow can stand for them all, or else None.
-
-        That takes two weights and two windows, whose fields are then free coordinates.
-        """
-        is_plain = self.loss == "error" and self.sample is None and not self.spherical
-        is_plane = self.student.order == 2 == self.teacher.order
-        is_even = not (self.student.bias or self.teacher.bias)
-        is_warm = self.teacher.beta * sum(map(abs, self.teacher.weights)) < 100
-        return (
-            (self.horizon, self.descent) if is_plain and is_plane and is_even and is_warm else None
-        )
 
     @property
     def horizon_weights(self) -> Floats:

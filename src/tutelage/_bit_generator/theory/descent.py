@@ -17,10 +17,6 @@ TOLERANCE = 1e-11
 _LARGEST_WEIGHT = 1e100
 
 
-class Stopped(Exception):
-    """The cause and the time at which a descent cannot go on."""
-
-
 class Descent:
     """Each way to descend yields the student at one time after another."""
 
@@ -55,7 +51,8 @@ class Descent:
                 try:
                     point = self.at(point.weights + step * self.velocity(point.weights))
                 except Obstacle as obstacle:
-                    raise Stopped(str(obstacle), (number + 1) * step) from None
+                    obstacle.time = (number + 1) * step
+                    raise
             done = count
             yield point
 
@@ -66,12 +63,11 @@ class Descent:
             len(start), min(1.0, 1 / self.beta) if self.problem.spherical else 1 / self.beta
         )
         equation = Equation(
-            start, lambda _, y: velocity(y), lambda _: scales, lambda _: self.tolerance
+            lambda time, states: np.array([velocity(state) for state in states]),
+            lambda state: scales,
+            lambda state: self.tolerance,
         )
-        path = follow(equation, times - origin)
-        yield from path.states
-        if path.obstacle:
-            raise Stopped(str(path.obstacle), origin + path.time)
+        return follow(equation, origin, start, times)
 
     def flow(self, times: Floats) -> Iterator[Point]:
         """The flow in continuous time."""

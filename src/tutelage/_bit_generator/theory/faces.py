@@ -4,28 +4,41 @@ A face is named by the sign of each window's field, with 0 where the field is fi
 the fields βh of some independent finite windows, less the bias.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg, optimize
 
 from tutelage._bit_generator.geometry.natural import ROUNDING, heaviest_windows, snapped
+from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._bit_generator.model.windows import Windows
+from tutelage._bit_generator.theory.descent import Descent
 from tutelage._bit_generator.theory.gradients import GAIN, VISITS, P, Q
 from tutelage._dynamics.flow import Region
 from tutelage._numerics.arrays import Floats, Integers
-
-if TYPE_CHECKING:
-    from tutelage._bit_generator.theory.flow import GeneratorFlow
 
 Signs = tuple[int, ...]
 INFINITE = 1e3  # a field whose rarer outcome underflows
 LARGEST_FIELD = 12.0  # Beyond it, a point is within 1e-10 of the next face.
 _INSIDE = 5.0
+
+
+class Landscape(Protocol):
+    """What a region needs of a generator's flow."""
+
+    problem: SequenceProblem
+    chain: Windows
+    order: int
+    spins: Floats
+    offset: float
+    rates: Floats
+    is_natural: bool
+
+    @property
+    def descent(self) -> Descent: ...
+    def table(self, states: Floats, cells: Integers) -> Floats: ...
 
 
 class Shape(NamedTuple):
@@ -76,7 +89,7 @@ def all_faces(chain: Windows, order: int, corners_only: bool = False) -> Iterato
 class Face(Region):
     """Both descents have the same fixed points on a face: those where its error is level."""
 
-    def __init__(self, flow: GeneratorFlow, signs: Signs) -> None:
+    def __init__(self, flow: Landscape, signs: Signs) -> None:
         self.flow, self.signs, self.is_at_infinity = flow, np.array(signs), any(signs)
         self.fields, self.exits = shape_of(flow.chain, flow.order, signs)
         self.finite = self.signs == 0
@@ -147,7 +160,7 @@ def _sums(rows: Floats, matrix: Floats) -> Floats:
 class Sphere(Region):
     """The weights of a student that learns on the sphere."""
 
-    def __init__(self, flow: GeneratorFlow) -> None:
+    def __init__(self, flow: Landscape) -> None:
         self.flow = flow
 
     def velocity(self, points: Floats, cells: Integers) -> Floats:

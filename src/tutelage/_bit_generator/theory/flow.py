@@ -1,8 +1,8 @@
 """The flow of any bit generator. A state holds the field βh of each window."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,31 @@ from tutelage._bit_generator.model.generator import require_exact
 from tutelage._bit_generator.model.problem import SequenceProblem
 from tutelage._bit_generator.model.windows import Windows
 from tutelage._bit_generator.theory import gradients
-from tutelage._bit_generator.theory.descent import TOLERANCE, Descent, Stopped
+from tutelage._bit_generator.theory.descent import TOLERANCE, Descent
 from tutelage._bit_generator.theory.faces import LARGEST_FIELD, Face, Signs, Sphere, all_faces
-from tutelage._dynamics.flow import Flow, Plane, Region, Variables
+from tutelage._core.table import Variables
+from tutelage._dynamics.flow import Flow, Plane, Region
+from tutelage._dynamics.integration import Equation, follow
 from tutelage._numerics.arrays import Floats, Integers
 
 MOST_ORDER = 10
 MOST_LISTED_ORDER = 4  # Order 5 has 1882 corners, and a hundred times as many other faces.
+_LARGE_WEIGHT = 100.0  # βw, which ordinary descent would pass only after t = 1e87
+
+
+class _Visit(NamedTuple):
+    flow: Flow
+    fields: Floats
+
+    def state(self) -> Floats:
+        return self.fields
+
+    def error(self) -> float:
+        return self.flow.errors(self.fields[None], np.zeros(1, int))[0]
+
+    def leading_rate(self) -> tuple[float, float]:
+        """None is known at infinite weights, so the flow goes on to the horizon."""
+        return 0.0, 0.0
 
 
 class GeneratorFlow(Flow):
@@ -27,7 +45,7 @@ class GeneratorFlow(Flow):
         rates: For each cell α, times β² for ordinary descent.
     """
 
-    goal_is_zero, resolution = False, 1e-9
+    resolution = 1e-9
     tolerance = TOLERANCE
 
     def __init__(self, problems: Sequence[SequenceProblem]) -> None:
@@ -75,18 +93,38 @@ class GeneratorFlow(Flow):
         weights = np.array([p.start if p.spherical else p.student.weights for p in self.problems])
         return (self.betas[:, None, None] * weights[:, None] * self.spins).sum(axis=2) + self.offset
 
-    def trajectories(
-        self, starts: Floats, cells: Integers, times: Floats, backward: bool = False
-    ) -> Floats:
-        states = np.full((len(starts), len(times), starts.shape[1]), np.nan)
-        for start, row in zip(starts, states, strict=True):
-            weights = (start - self.offset) @ self.spins / (self.chain.size * self.betas[0])
-            descent = Descent(self.problem.replace({"student.weights": weights}), self.tolerance)
-            descent.rate *= -1 if backward else 1
-            with suppress(Stopped):
-                for time, point in enumerate(descent.flow(times)):
-                    row[time] = point.h
-        return states
+    def trajectory(self, start: Floats, times: Floats, backward: bool = False) -> Iterator[_Visit]:
+        scaled, sign = (start - self.offset) @ self.spins / self.chain.size, -1 if backward else 1
+        if self.is_natural or self.problem.spherical or self.problem.loss == "log":
+            problem = self.problem.replace({"student.weights": scaled / self.betas[0]})
+            descent = Descent(problem, self.tolerance)
+            descent.rate *= sign
+            return (_Visit(self, point.h.copy()) for point in descent.flow(times))
+        scales = np.ones(self.order)
+        equation = Equation(
+            lambda time, points: sign * self._hastened(points),
+            lambda point: scales,
+            lambda point: self.tolerance,
+        )
+        points = follow(equation, 0.0, scaled, times)
+        return (_Visit(self, self.spins @ point + self.offset) for point in points)
+
+    def _hastened(self, points: Floats) -> Floats:
+        """Ordinary descent of βw, by a clock that makes up for the shrinking of its gradient.
+
+        The weights grow like ln t, and may have to reach thousands before they leave a corner that
+        is no minimum. The clock slows down again as they grow, so that they stay below about 1e7.
+        """
+        fields = points @ self.spins.T + self.offset
+        gains, sizes = (
+            self.table(fields, np.zeros(len(points), int))[gradients.GAIN],
+            np.abs(fields),
+        )
+        spreads = (
+            np.exp(2 * (sizes.min(axis=1, keepdims=True) - sizes)) / (1 + np.exp(-2 * sizes)) ** 2
+        )
+        clock = spreads.sum(axis=1) * (1 + ((points / _LARGE_WEIGHT) ** 2).sum(axis=1) ** 4)
+        return self.rates[0] * (gains * spreads) @ self.spins / clock[:, None]
 
     @cached_property
     def _distinct(self) -> Integers:

@@ -1,6 +1,6 @@
 """The flow of a student with two weights in its two fields, compiled. It may have many cells."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -19,19 +19,33 @@ from tutelage._bit_generator.theory.gradients import (
     scores,
     tables_of,
 )
+from tutelage._core.table import Variables
 from tutelage._dynamics.collocation import compile_velocity, follow_many
-from tutelage._dynamics.flow import Flow, Variables
+from tutelage._dynamics.flow import Flow
 from tutelage._numerics.arrays import Floats, Integers
 
-_TOLERANCE = 1e-8
+_TOLERANCE = 1e-8  # of a step
+_COLDEST = 100.0  # β Σ|w| of a teacher. A colder one's rare bits underflow in this closed form.
 _NATURAL, _ORDINARY, _HASTENED = range(3)
 _CHAIN = Windows(2, is_halved=True)
 _TWIST, _PARITY = _CHAIN.moves
 
 
+def batch_key(problem: SequenceProblem) -> Hashable:
+    """What problems share if one flow can stand for them all, or else None.
+
+    That takes two weights and two windows, whose fields are then free coordinates.
+    """
+    teacher, student = problem.teacher, problem.student
+    is_plain = problem.loss == "error" and problem.sample is None and not problem.spherical
+    is_plane = student.order == 2 == teacher.order and not (student.bias or teacher.bias)
+    is_warm = teacher.beta * sum(map(abs, teacher.weights)) < _COLDEST
+    return (problem.horizon, problem.descent) if is_plain and is_plane and is_warm else None
+
+
 def flow_of(problems: Sequence[SequenceProblem]) -> Flow:
     """The flow of one problem, or of several with one `batch_key`."""
-    return (PlaneFlow if problems[0].batch_key() else GeneratorFlow)(problems)
+    return (PlaneFlow if batch_key(problems[0]) else GeneratorFlow)(problems)
 
 
 @cache

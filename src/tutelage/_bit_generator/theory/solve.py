@@ -8,7 +8,7 @@ import xarray as xr
 from tutelage._bit_generator.geometry.natural import MOST_NATURAL_ORDER
 from tutelage._bit_generator.model.generator import require_exact
 from tutelage._bit_generator.model.problem import SequenceProblem
-from tutelage._bit_generator.theory.descent import Descent, Stopped
+from tutelage._bit_generator.theory.descent import Descent
 from tutelage._core.description import InputErrors, description
 from tutelage._core.errors import FlowError, InputError
 from tutelage._core.fields import Positive
@@ -16,6 +16,7 @@ from tutelage._core.limits import require_memory
 from tutelage._core.options import Timed
 from tutelage._core.result import attributes
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics.integration import Obstacle
 
 MOST_STEPS = 10**7
 
@@ -51,8 +52,8 @@ def solve(problem: SequenceProblem, options: Solution, progress: bool | None) ->
             for point in points:
                 rows.append([point.error, point.excess, *point.weights])
                 bar.update()
-        except Stopped as stopped:
-            stop = stopped.args
+        except Obstacle as obstacle:
+            stop = str(obstacle), obstacle.time
     table = np.array(rows).reshape(len(rows), 2 + problem.student.order)
     variables = {
         "error": ("time", table[:, 0]),

@@ -5,23 +5,23 @@ the hidden instance u = h and p = 2. The examples of an episode are independent,
 theorem leaves only moments of one example's u, and the cost does not depend on L.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tutelage._committee.averages.batches import Batches
-from tutelage._committee.averages.general.method import pull_of, sampled_method
+from tutelage._committee.averages.general.method import drift_of, sampled_method
 from tutelage._committee.averages.hard_error import pattern_fields
-from tutelage._committee.averages.method import Averages, Method, State, Teacher
+from tutelage._committee.averages.method import RULE, Averager, Averages, Method
 from tutelage._committee.averages.products import Geometry, products
 from tutelage._committee.averages.sampling import Sampler, symmetries
-from tutelage._committee.model.schedule import at
+from tutelage._committee.model.layout import State
+from tutelage._committee.problem import Problem
+from tutelage._committee.rules.built_in.ar_hebb import ARHebb
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import compiled
 from tutelage._numerics.lines import Lines
@@ -33,10 +33,6 @@ from tutelage._numerics.orthants import (
 )
 from tutelage._numerics.sign_moments import plan, sign_moments
 
-if TYPE_CHECKING:
-    from tutelage._committee.problem import Problem
-    from tutelage._committee.rules.built_in.ar_hebb import ARHebb
-
 _MOST_ERF_UNITS = 12
 
 
@@ -46,16 +42,16 @@ class Moments(NamedTuple):
     Attributes:
         plain: ⟨uⁱ⟩, up to 2p.
         pairs: ⟨uⁱ g gᵀ⟩, up to 2p.
-        pulls: The pull of the step uⁱ g, up to p.
+        drifts: The drift of the step uⁱ g, up to p.
     """
 
     plain: Floats
     pairs: Floats
-    pulls: Floats
+    drifts: Floats
 
 
-def _averages(rule: ARHebb, time: float, moments: Moments) -> Averages:
-    p, L = rule.power, rule.episode_length
+def _averages(rule: ARHebb, parameters: Floats, moments: Moments) -> Averages:
+    p, (L, a1, a2) = rule.power, parameters[RULE:].tolist()
     # Moments of the sum over the other L − 1 examples, by the recursion for a power of a series.
     own, rest = moments.plain.tolist(), [1.0]
     for n in range(1, 2 * p + 1):
@@ -67,11 +63,10 @@ def _averages(rule: ARHebb, time: float, moments: Moments) -> Averages:
         terms = [math.comb(n, i) * rest[n - i] / L**n for i in range(n + 1)]
         return np.array(terms + [0.0] * (2 * p - n))
 
-    a1, a2 = at(rule.hebb_rate, time), at(rule.unlearning_rate, time)
     rate, unlearning = a1 * given_own(0), a2 * given_own(p)
     square = a1 * (rate - 2 * unlearning) + a2**2 * given_own(2 * p)
-    pull = moments.pulls.T @ (rate - unlearning)[: p + 1]
-    return Averages(pull.T.copy(), moments.pairs.T @ square, np.zeros(moments.pairs.shape[1]))
+    drift = moments.drifts.T @ (rate - unlearning)[: p + 1]
+    return Averages(drift.T.copy(), moments.pairs.T @ square, np.zeros(moments.pairs.shape[1]))
 
 
 def _terms(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
@@ -82,14 +77,14 @@ def _terms(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
 
 def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
     """A sum over all patterns of the units' signs."""
-    teacher, batches, p = Teacher.of(problem), Batches(problem), rule.power
+    layout, batches, p = problem.layout, Batches(problem), rule.power
     K, M = problem.student.units, problem.teacher.units
     is_polynomial = p == 2 and not (problem.teacher.is_hard or problem.student.is_hard)
     degrees = (6, 3) if is_polynomial else (MOST_SIGNS, MOST_SIGNS)
     tables: dict[bytes, tuple[Floats, Floats]] = {}
 
     def moments(state: State) -> Moments:
-        weights = teacher.stacked(state)
+        weights = layout.weights(state)
         units, mapping, sources = distinct_directions(weights)
         if (key := mapping.tobytes() + state.v.tobytes()) not in tables:
             tables.clear()
@@ -110,7 +105,7 @@ def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
 
 def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
     """The hidden instance is a polynomial in error functions, and odd powers of h average to 0."""
-    teacher, K, M = Teacher.of(problem), problem.student.units, problem.teacher.units
+    layout, K, M = problem.layout, problem.student.units, problem.teacher.units
     erf = problem.student.g
     work, students = plan(M + K, 6, repeats=True), range(M, M + K)
     both = np.array(list(itertools.product(students, students)))
@@ -127,7 +122,7 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
         expansions[i] = factors, np.array(ways), work.places(factors), work.places(with_pair)
 
     def moments(state: State) -> Moments:
-        weights = teacher.stacked(state)
+        weights = layout.weights(state)
         c = np.concatenate([problem.teacher.readout, -state.v]) / 2
         norms = np.linalg.norm(weights, axis=1)
         widths = np.hypot(1, norms)
@@ -155,9 +150,10 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
     return moments
 
 
-def ar_hebb_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
+def ar_hebb_method(problem: Problem, effort: int) -> Method:
     """Exact averages where the moments have them, and else moments from weighted examples."""
-    teacher, student = problem.teacher, problem.student
+    teacher, student, rule = problem.teacher, problem.student, problem.rule
+    assert isinstance(rule, ARHebb)
     size, is_clean = teacher.units + student.units, not (teacher.noise or teacher.flip)
     kind = student.activation if is_clean and student.activation == teacher.activation else None
     is_soft = not (teacher.is_hard or student.is_hard)
@@ -167,7 +163,11 @@ def ar_hebb_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
         moments = _erf_moments(problem)
     else:
         return _sampled_method(problem, rule, effort)
-    return Method("exact", lambda time, state: _averages(rule, time, moments(state)), 1e-10, 1e-5)
+
+    def averages(time: float, state: State, parameters: Floats) -> Averages:
+        return _averages(rule, parameters, moments(state))
+
+    return Method("exact", averages, tolerance=1e-10, finest_angle=1e-5)
 
 
 @compiled
@@ -190,20 +190,21 @@ def _weigh(u: Floats, responses: Floats, weights: Floats, steps: Floats) -> tupl
 
 
 def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
-    teacher, K = Teacher.of(problem), problem.student.units
+    layout, K = problem.layout, problem.student.units
     sampler = Sampler(problem, symmetries(problem), levels=[0.0])
 
-    def averager(lines: Lines, scrambling: int) -> Callable[[float, State], Averages]:
-        def averages(time: float, state: State) -> Averages:
-            weights = teacher.stacked(state)
+    def averager(lines: Lines, scrambling: int) -> Averager:
+        def averages(time: float, state: State, parameters: Floats) -> Averages:
+            sampler.use_parameters(parameters)
+            weights = layout.weights(state)
             sample = sampler.sample(lines, weights, state.v)
             _, responses, outputs, labels = sample.examples
             steps = sampler.workspace("steps", len(labels), (rule.power + 1) * K)
             plain, pairs = _weigh(
                 _terms(rule, outputs, labels), responses, sample.points.weights, steps
             )
-            pulls = pull_of(steps, sample, teacher, weights).reshape(rule.power + 1, K, -1)
-            return _averages(rule, time, Moments(plain, pairs, pulls))
+            drifts = drift_of(steps, sample, layout, weights).reshape(rule.power + 1, K, -1)
+            return _averages(rule, parameters, Moments(plain, pairs, drifts))
 
         return averages
 

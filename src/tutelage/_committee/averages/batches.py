@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tutelage._committee.averages.method import parameter_values
 from tutelage._committee.model.compiled_networks import Examples, compiled_networks
 from tutelage._committee.problem import Problem
+from tutelage._committee.rules.base import parameters_of
 from tutelage._committee.rules.compiled_rule import Numbers, compiled_rule, explained_rule
 from tutelage._core.errors import RuleError
 from tutelage._core.user_compiler import COMPILER_ERRORS
@@ -59,10 +61,27 @@ class Batches:
     def __init__(self, problem: Problem) -> None:
         self.rule, self.units = problem.rule, problem.student.units
         self.teacher_readout = problem.teacher.readout
-        (self.parameters, self.Q, self.R), self.workspace = Numbers.of(problem), Workspace()
-        self.key = (compiled := compiled_rule(problem)).__name__
+        K, M = problem.student.units, problem.teacher.units
+        (self.parameters, self.Q, self.R), self.workspace = Numbers.of(self.rule, K, M), Workspace()
+        names = list(parameter_values(problem, problem.start.first_time))
+        read = [
+            own for part in self.rule.parts().functions().items() for own in parameters_of(*part)
+        ]
+        self._places = np.array([names.index(f"rule.{own.name}") for own in read], np.int64)
+        self.key = (compiled := compiled_rule(self.rule, K, M)).__name__
         self._judge, self._tally, self._history = _kernels(compiled)
-        self._observe = _observer(compiled_networks(problem))
+        self._observe = _observer(compiled_networks(problem.teacher, problem.student))
+
+    def use_parameters(self, parameters: Floats) -> None:
+        """Give each part of the rule the parameters that it names."""
+        values = parameters[self._places]
+        self.parameters[len(self.parameters) - len(values) :] = values
+
+    def feedback_numbers(self) -> tuple[float, ...]:
+        """The current parameters of the feedback, which come last."""
+        feedback = self.rule.parts().feedback
+        count = len(parameters_of("feedback", feedback)) if feedback else 0
+        return tuple(self.parameters[len(self.parameters) - count :].tolist())
 
     def use_weights(self, weights: Floats) -> None:
         """Let a rule that looks at the overlaps see those of the stacked weights [B; J]/√N."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tutelage._committee.averages.polynomials import polynomial_products, power_table
 from tutelage._committee.model.activations import Activation, Form
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.gaussian_pairs import mean_products
@@ -51,6 +52,9 @@ def products(g: Activation, h: Activation, M: int, geometry: Geometry) -> Floats
     Leaving out the 1 keeps the digits of a small angle between two sign units.
     """
     norms, cosines, sines = geometry
+    if g.polynomial and h.polynomial and not (g.has_closed_form and h.has_closed_form):
+        overlaps = norms[:, :, None] * cosines * norms[:, None]
+        return polynomial_products(overlaps, M, power_table(g, h))
     _closed_forms(g.form, h.form, M, norms, cosines, sines, out := np.empty(cosines.shape))
     sides = (g, slice(M)), (h, slice(M, None))
     for (one, rows), (other, columns) in combinations_with_replacement(sides, 2):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage._committee.averages.batches import Batches
+from tutelage._committee.averages.method import FLIP, NOISE
 from tutelage._committee.model.compiled_networks import Examples
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Workspace
@@ -56,7 +57,7 @@ def symmetries(problem: Problem) -> Floats:
 
     They permute the student units' own directions, so the sampling error cannot tell two equal
     units apart and end a plateau. Past four units that takes too many copies, and only cyclic
-    shifts are used. They also reverse those directions, so that a pull out of the teacher's span
+    shifts are used. They also reverse those directions, so that a drift out of the teacher's span
     vanishes with P.
     """
     K, M = problem.student.units, problem.teacher.units
@@ -84,12 +85,18 @@ class Sampler:
         self.workspace, self.activations = Workspace(), (teacher.g, student.g)
         multiples = _UNSURE if problem.rule.parts().overlaps and student.is_scale_free else ()
         self.unsure = list(itertools.product(self.sides[1][1], multiples))
+        self.noise, self.flip = teacher.noise, teacher.flip
         self.use_levels(levels)
+
+    def use_parameters(self, parameters: Floats) -> None:
+        """Change the teacher's noise and flips, and the rule's numbers."""
+        self.noise, self.flip = parameters[NOISE], parameters[FLIP]
+        self.batches.use_parameters(parameters)
 
     def use_levels(self, levels: Sequence[float]) -> None:
         """Choose the cuts: `edges` as (row, level), and the networks whose votes are cut at 0."""
         edges = {(row, level) for row in self.sides[1][1] for level in levels}
-        self.voters = []
+        self.levels, self.voters = list(levels), []
         for side, (network, rows) in enumerate(self.sides):
             edges.update(itertools.product(rows, self.activations[side].edges))
             # A rule with an edge at 0 is likely to look at the signs of output and label.
@@ -107,7 +114,7 @@ class Sampler:
         """The matrix that takes unit Gaussian coordinates to the columns of `Examples.fields`."""
         factor = np.zeros((len(weights) + 2, self.maps.shape[1]))
         factor[: len(weights), : len(weights)] = weights
-        factor[-2, -1] = self.problem.teacher.noise
+        factor[-2, -1] = self.noise
         return factor
 
     def sample(self, lines: Lines, weights: Floats, output_weights: Floats) -> Sample:
@@ -138,8 +145,8 @@ class Sampler:
             for array in (fields, *points):
                 array[count : 2 * count] = array[:count]
             fields[count : 2 * count, -1] = -1
-            points.weights[:count] *= 1 - teacher.flip
-            points.weights[count : 2 * count] *= teacher.flip
+            points.weights[:count] *= 1 - self.flip
+            points.weights[count : 2 * count] *= self.flip
             count *= 2
         examples = self.batches.observe(fields[:count], output_weights, workspace)
         return Sample(
@@ -185,7 +192,7 @@ def _crossings(
     out: Floats,
 ) -> None:
     """A zero of the votes on each line, by Newton's method inside a bracket, or else FAR."""
-    x, activities, gains = room[0], room[1], room[2]
+    x, activities, gains = workspace[0], workspace[1], workspace[2]
     for line in range(len(out)):
         t, left, right, left_votes = -FAR, -FAR, FAR, 0.0
         for attempt in range(60):

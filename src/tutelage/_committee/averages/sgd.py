@@ -1,194 +1,179 @@
-"""SGD's averages in closed form, where teacher and student share an activation.
+"""SGD's averages from Gaussian integrals.
 
 Write δ = t − s = Σ_a c_a g(z_a) over the fields z of all units. The step is F_k = η v_k g′(x_k) δ,
 so Stein's lemma gives ⟨F_k z⟩ = Σ_b W_kb ⟨z_b z⟩ with
 
     W_kb = η v_k (c_b ⟨g′_k g′_b⟩ + [b is k] ⟨g″_k δ⟩)
 
-and label noise of variance σ² enters only ⟨F_k F_j⟩ = η² v_k v_j ⟨g′_k g′_j (δ² + σ²)⟩.
+That needs only pairs of fields, so it is exact for any activation. Four fields, and label noise of
+variance σ², enter only ⟨F_k F_j⟩ = η² v_k v_j ⟨g′_k g′_j (δ² + σ²)⟩. Where that has no closed form,
+the general method supplies it.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from tutelage._committee.averages.error import error_of_weights
-from tutelage._committee.averages.method import Averages, Method, State, Teacher
+from tutelage._committee.averages.general.method import general_method
+from tutelage._committee.averages.method import NOISE, RULE, Averages, Method, compiled_method
+from tutelage._committee.averages.polynomials import polynomial_integrals, power_table
+from tutelage._committee.averages.products import Geometry
 from tutelage._committee.averages.relu_integrals import MOST_RELU_UNITS, relu_integrals
-from tutelage._committee.model.schedule import at
+from tutelage._committee.averages.sgd_integrals import (
+    Integrals,
+    erf_integrals,
+    linear_integrals,
+    sigmoid_integrals,
+    square_integrals,
+)
+from tutelage._committee.model.activations import Activation
+from tutelage._committee.model.layout import State, gram_matrix
+from tutelage._committee.problem import Problem
+from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.jit import compiled
-from tutelage._numerics.special import arcsin
-from tutelage._numerics.vectors import dot
+from tutelage._numerics.gaussian_pairs import mean_products
+from tutelage._numerics.jit import Namespace, compiled
 
-if TYPE_CHECKING:
-    from tutelage._committee.problem import Problem
-    from tutelage._committee.rules.built_in.sgd import SGD
-
-# ⟨g′_k g′_b⟩, ⟨g″_k δ⟩, ⟨g_k δ⟩ and ⟨g′_k g′_j δ²⟩, for student units k and j and any unit b.
-Integrals = tuple[Floats, Floats, Floats, Floats]
+MOST_FOUR_FIELD_OVERLAPS = 32_768  # K (K + M). One evaluation then takes about half a second.
+_LEARNING_RATE, _OUTPUT_RATE = RULE, RULE + 1
+_RELU_BLUR = 1e-9  # of the smallest norm; see `relu_integrals`
 
 
 @compiled
-def _overlaps(U: Floats, P: Floats, T: Floats) -> Floats:
-    """[[T, Rᵀ], [R, Q]]."""
-    K, M = U.shape
-    C = np.empty((M + K, M + K))
-    for m in range(M):
-        for n in range(M):
-            C[m, n] = T[m, n]
-        for k in range(K):
-            C[M + k, m] = C[m, M + k] = dot(U[k], T[m])
-    for k in range(K):
-        for j in range(k + 1):
-            C[M + k, M + j] = C[M + j, M + k] = dot(U[k], C[M + j, :M]) + P[k, j]
-    return C
-
-
-@compiled
-def _erf_integrals(C: Floats, c: Floats, K: int) -> Integrals:
-    """Saad and Solla's integrals. A slope is a Gaussian factor, so it changes the covariance."""
-    D, M = len(C), len(C) - K
-    slopes, fourth = np.empty((K, D)), np.empty((K, K))
-    curvature, products = np.zeros(K), np.zeros(K)
-    given, p, scale = np.empty((D, D)), np.empty(D), np.empty(D)
-    correlations, coefficients = np.empty(D * (D + 1) // 2), np.empty(D * (D + 1) // 2)
-    for a in range(D):
-        for b in range(a + 1):
-            coefficients[a * (a + 1) // 2 + b] = c[a] * c[b] * (1 if a == b else 2)
-    for k in range(K):
-        own, width = C[M + k], 1 + C[M + k, M + k]
-        for b in range(D):
-            spread = width * (1 + C[b, b])
-            slopes[k, b] = 2 / math.pi / math.sqrt(spread - own[b] ** 2)
-            curvature[k] -= c[b] * own[b] / width * slopes[k, b]
-            products[k] += c[b] * 2 / math.pi * arcsin(own[b] / math.sqrt(spread))
-            for a in range(D):
-                given[b, a] = C[b, a] - own[b] / width * own[a]
-        for j in range(k + 1):
-            for a in range(D):
-                p[a] = given[M + j, a] / math.sqrt(1 + given[M + j, M + j])
-                scale[a] = 1 / math.sqrt(1 + given[a, a] - p[a] ** 2)
-            for a in range(D):
-                row = correlations[a * (a + 1) // 2 :]
-                for b in range(a + 1):
-                    row[b] = (given[a, b] - p[a] * p[b]) * scale[a] * scale[b]
-            total = 0.0
-            for pair in range(len(correlations)):
-                total += coefficients[pair] * arcsin(correlations[pair])
-            fourth[k, j] = fourth[j, k] = 2 / math.pi * slopes[k, M + j] * total
-    return slopes, curvature, products, fourth
-
-
-def _linear_integrals(weights: Floats, c: Floats, K: int) -> Integrals:
-    gap = c @ weights
-    return np.ones((K, len(c))), np.zeros(K), weights[-K:] @ gap, np.full((K, K), gap @ gap)
-
-
-def _square_integrals(weights: Floats, c: Floats, K: int) -> Integrals:
-    """δ is a quadratic form uᵀ G u in unit Gaussians, so Wick's theorem gives all moments."""
-    G, J = weights.T * c @ weights, weights[-K:]
-    mean, JG, Q = G.trace(), J @ G, J @ J.T
-    fourth = Q * (mean**2 + 2 * (G * G).sum()) + 4 * mean * JG @ J.T + 8 * JG @ JG.T
-    products = Q.diagonal() * mean + 2 * (JG * J).sum(axis=1)
-    return 4 * J @ weights.T, np.full(K, 2 * mean), products, 4 * fourth
+def _coefficients(readout: Floats, v: Floats) -> Floats:
+    c = np.empty(len(readout) + len(v))
+    for a in range(len(c)):
+        c[a] = readout[a] if a < len(readout) else -v[a - len(readout)]
+    return c
 
 
 @compiled
 def _assemble(
-    U: Floats, P: Floats, c: Floats, integrals: Integrals, rates: Floats, out: tuple[Floats, ...]
-) -> None:
+    U: Floats, P: Floats, c: Floats, integrals: Integrals, parameters: Floats
+) -> tuple[Floats, Floats, Floats]:
     (K, M), (slopes, curvature, products, fourth) = U.shape, integrals
-    learning_rate, output_rate, variance = rates[0], rates[1], rates[2]
-    pull, noise, output = out
+    learning_rate, variance = parameters[_LEARNING_RATE], parameters[NOISE] ** 2
+    drift, noise, output = np.empty((K, M + K)), np.empty((K, K)), np.empty(K)
     for k in range(K):
         gain = -learning_rate * c[M + k]
-        output[k] = output_rate * products[k]
+        output[k] = parameters[_OUTPUT_RATE] * products[k]
         for b in range(M + K):
-            pull[k, b] = gain * c[b] * slopes[k, b] if b < M else 0.0
+            drift[k, b] = gain * c[b] * slopes[k, b] if b < M else 0.0
         for j in range(K):
             W = gain * (c[M + j] * slopes[k, M + j] + (curvature[k] if j == k else 0.0))
             for m in range(M):
-                pull[k, m] += W * U[j, m]
+                drift[k, m] += W * U[j, m]
             for i in range(K):
-                pull[k, M + i] += W * P[j, i]
+                drift[k, M + i] += W * P[j, i]
             square = fourth[k, j] + variance * slopes[k, M + j]
             noise[k, j] = -gain * learning_rate * c[M + j] * square
+    return drift, noise, output
 
 
 @compiled
 def _erf_averages(
-    U: Floats,
-    P: Floats,
-    v: Floats,
-    T: Floats,
-    c: Floats,
-    rates: Floats,
-    pull: Floats,
-    noise: Floats,
-    output: Floats,
-) -> None:
-    """All in one call, since for a few units a call from Python costs more than the integrals."""
-    for k in range(len(v)):
-        c[len(T) + k] = -v[k]
-    integrals = _erf_integrals(_overlaps(U, P, T), c, len(U))
-    _assemble(U, P, c, integrals, rates, (pull, noise, output))
+    time: float, U: Floats, P: Floats, v: Floats, T: Floats, parameters: Floats, readout: Floats
+) -> tuple[Floats, Floats, Floats]:
+    c = _coefficients(readout, v)
+    return _assemble(U, P, c, erf_integrals(gram_matrix(U, P, T), c, len(v)), parameters)
 
 
-def sgd_method(problem: Problem, rule: SGD) -> Method | None:
-    """The closed form for erf, linear, square or ReLU units, or else None."""
-    teacher, kind = Teacher.of(problem), problem.student.activation
-    K, M = problem.student.units, problem.teacher.units
-    known = ["erf", "linear", "square"] + ["relu"] * (K + M <= MOST_RELU_UNITS)
-    if kind != problem.teacher.activation or problem.teacher.is_hard or kind not in known:
+@compiled
+def _polynomial_averages(
+    time: float, U: Floats, P: Floats, v: Floats, T: Floats, parameters: Floats, constants: Floats
+) -> tuple[Floats, Floats, Floats]:
+    c, powers = _coefficients(constants[: len(T)], v), constants[len(T) :].reshape(2, -1)
+    integrals = polynomial_integrals(gram_matrix(U, P, T), c, len(v), powers)
+    return _assemble(U, P, c, integrals, parameters)
+
+
+_ERF = Namespace("SGD for erf", averages=_erf_averages)
+_POLYNOMIAL = Namespace("SGD for polynomials", averages=_polynomial_averages)
+
+
+def sgd_method(problem: Problem, effort: int) -> Method | None:
+    """The closed form if there is one, or else exact first-order terms if the pairs suffice."""
+    teacher = problem.teacher
+    if teacher.is_hard or (teacher.is_sign_unit and (teacher.noise or teacher.flip)):
+        return None  # The label is no sum over the teacher's units.
+    return _closed_form(problem) or _with_sampled_noise(problem, effort)
+
+
+def _closed_form(problem: Problem) -> Method | None:
+    layout, g, h = problem.layout, problem.teacher.g, problem.student.g
+    K, M, T, readout = layout.K, layout.M, layout.T, problem.teacher.readout
+    largest_step = problem.rule.numbers(0)["learning_rate"] * np.abs(readout) @ T.diagonal() ** 0.5
+    accuracy: dict[str, Any] = {
+        "tolerance": 1e-11,
+        "finest_angle": 0.1,
+        "step_square": (0.1 * largest_step) ** 2,
+    }
+    functions: dict[str, Any] = {"linear": linear_integrals, "square": square_integrals}
+    if K + M <= MOST_RELU_UNITS:
+        blur = _RELU_BLUR * math.sqrt(min(*problem.squared_norms, *T.diagonal()))
+        functions["relu"] = partial(relu_integrals, blur=blur)
+
+    def averages(time: float, state: State, parameters: Floats) -> Averages:
+        c = _coefficients(readout, state.v)
+        integrals = functions[g.key](layout.weights(state), c, K)
+        return Averages(*_assemble(state.U, state.P, c, integrals, parameters))
+
+    if g is h and g.key in functions:
+        return Method("exact", averages, **accuracy)
+    if g is h and g.key == "erf":
+        kernel, constants = _ERF, readout
+    elif g.polynomial and h.polynomial:
+        kernel, constants = _POLYNOMIAL, np.append(readout, power_table(g, h))
+    else:
+        return None
+    if K * (K + M) > MOST_FOUR_FIELD_OVERLAPS:
+        raise InputError(
+            f"For these units SGD's theory takes K (K + M) up to {MOST_FOUR_FIELD_OVERLAPS}, since "
+            f"its cost grows as the square of that, and here it is {K * (K + M)}; use fewer units, "
+            "or use simulate."
+        )
+    return compiled_method(kernel, T, constants, **accuracy)
+
+
+def _with_sampled_noise(problem: Problem, effort: int) -> Method | None:
+    layout, g, h = problem.layout, problem.teacher.g, problem.student.g
+    readout, is_trained = problem.teacher.readout, bool(problem.rule.parts().output_step)
+    if g.sigmoids and h.sigmoids:
+        pairs = partial(sigmoid_integrals, teacher=g.form, student=h.form)
+    elif g.is_continuous and h.is_continuous:
+        pairs = partial(_integrals_by_quadrature, teacher=g, student=h, is_trained=is_trained)
+    else:
         return None
 
-    def rates_at(time: float) -> Floats:
-        own = at(rule.learning_rate, time), at(rule.output_rate, time)
-        return np.array([*own, problem.teacher.noise**2])
+    def improved(sampled: Method) -> Method:
+        def averages(time: float, state: State, parameters: Floats) -> Averages:
+            noise = sampled.averages(time, state, parameters).noise
+            c = _coefficients(readout, state.v)
+            integrals = pairs(gram_matrix(state.U, state.P, layout.T), c, layout.K)
+            drift, _, output = _assemble(state.U, state.P, c, integrals, parameters)
+            return Averages(drift, noise, output)
 
-    first_rates, is_scheduled = rates_at(problem.start.first_time), bool(rule.schedules())
-    c = np.concatenate([problem.teacher.readout, np.zeros(K)])
-    out = pull, noise, output = np.empty((K, M + K)), np.empty((K, K)), np.empty(K)
-    T = teacher.T
-    result = Averages(*out)
-    blur = 1e-9 * math.sqrt(min(*problem.squared_norms, *teacher.T.diagonal()))
-    closed_forms: dict[object, Callable[..., Integrals]] = {
-        "relu": partial(relu_integrals, blur=blur),
-        "linear": _linear_integrals,
-        "square": _square_integrals,
-    }
+        return sampled._replace(averages=averages, replicas=tuple(map(improved, sampled.replicas)))
 
-    def averages(time: float, state: State) -> Averages:
-        rates = rates_at(time) if is_scheduled else first_rates
-        U, P, v = state
-        if kind == "erf":
-            _erf_averages(U, P, v, T, c, rates, pull, noise, output)
-        else:
-            c[M:] = -v
-            _assemble(U, P, c, closed_forms[kind](teacher.stacked(state), c, K), rates, out)
-        return result
+    return improved(general_method(problem, effort))
 
-    label_size = np.abs(problem.teacher.readout) @ np.sqrt(teacher.T.diagonal())
 
-    def is_final(state: State) -> bool:
-        """Whether the student has learnt perfectly, or decay has wiped out both of its layers."""
-        weights = teacher.stacked(state)
-        if rule.weight_decay:
-            return bool(max(np.abs(weights[M:]).max(), np.abs(state.v).max()) < 100 * blur)
-        error = error_of_weights(problem, weights[None], state.v[None])[0]
-        return not problem.teacher.noise and error < 1e-12 * problem.error_scale * label_size**2
-
-    return Method(
-        "exact",
-        averages,
-        1e-11,
-        1e-1,
-        step_square=(0.1 * first_rates[0] * label_size) ** 2,
-        is_final=is_final,
-    )
+def _integrals_by_quadrature(
+    C: Floats, c: Floats, K: int, teacher: Activation, student: Activation, is_trained: bool
+) -> Integrals:
+    """The integrals over pairs. ⟨g″(x) h(z)⟩ follows from ⟨x g′(x) h(z)⟩, so kinks do no harm."""
+    M, (slope, moment) = len(C) - K, student.derived
+    np.fill_diagonal(C, np.abs(C.diagonal()))  # The integrator's trials can make a tiny Q negative.
+    norms, cosines, sines = Geometry.of_overlaps(C[None])
+    slopes, moments, products = np.zeros((3, K, M + K))
+    for other, units in ((teacher, slice(M)), (student, slice(M, None))):
+        geometry = norms[:, M:], norms[:, units], cosines[:, M:, units], sines[:, M:, units]
+        slopes[:, units] = mean_products(slope, other.derived[0], *geometry)[0]
+        moments[:, units] = mean_products(moment, other.piecewise, *geometry)[0]
+        if is_trained:
+            products[:, units] = mean_products(student.piecewise, other.piecewise, *geometry)[0]
+    squares = C.diagonal()[M:]
+    curvature = (moments - C[M:] * slopes) @ c / np.where(squares > 0, squares, np.inf)
+    return slopes, curvature, products @ c, np.zeros((K, K))

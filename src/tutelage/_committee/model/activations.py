@@ -10,8 +10,8 @@ import numpy as np
 
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.intrinsics import address_of
-from tutelage._numerics.jit import inline
-from tutelage._numerics.piecewise import Piecewise, compile_table, survey
+from tutelage._numerics.jit import glue, inline
+from tutelage._numerics.piecewise import Piecewise, compile_table, sampler_of, survey
 from tutelage._numerics.special import erf_and_slope
 
 
@@ -42,6 +42,7 @@ class Activation:
         saturates: Whether it has limits at both infinities.
         is_flat_at_zero: Whether g′(0) = 0, so that gradient descent never moves a unit of norm 0.
         sigmoids: The pairs (width, share). A width of 0 gives sign(x).
+        polynomial: If it is one, its coefficients by rising power.
         surveyed: The compiled table and the pieces of a user's function, which is checked at once.
     """
 
@@ -54,6 +55,7 @@ class Activation:
     linear: float = 0.0
     absolute: float = 0.0
     square: float = 0.0
+    polynomial: tuple[float, ...] = ()
     surveyed: tuple[Any, Piecewise] | None = None
 
     @property
@@ -80,6 +82,37 @@ class Activation:
     def piecewise(self) -> Piecewise:
         """The function as a quadrature needs it."""
         return self.surveyed[1] if self.surveyed else survey(self._table).piecewise
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether g(−x) = g(x)."""
+        if self.polynomial or self.has_closed_form:
+            return not (any(self.polynomial[1::2]) or self.sigmoids or self.linear)
+        sample, x = sampler_of(self._table), np.geomspace(1e-3, 30, 1000)
+        return bool((sample(x)[0] == sample(-x)[0]).all())
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether all its edges are kinks. Across a kink, a narrower gap gives a smaller change."""
+        sample, edges = sampler_of(self._table), np.array(self.edges)
+        narrow, wide = (sample(edges + gap)[0] - sample(edges - gap)[0] for gap in (1e-7, 1e-4))
+        return bool((np.abs(narrow) <= np.abs(wide) / 2 + 1e-6).all())
+
+    @cached_property
+    def _derived_tables(self) -> list[Any]:
+        evaluate = self.evaluate
+        functions = (lambda x: (evaluate(x)[1], 0.0)), (lambda x: (x * evaluate(x)[1], 0.0))
+        keys = f"slope of {self.key}", f"moment of {self.key}"
+        return [
+            compile_table(glue(function, key), key, cache=not self.surveyed)
+            for function, key in zip(functions, keys, strict=True)
+        ]
+
+    @cached_property
+    def derived(self) -> list[Piecewise]:
+        """g′(x) and x g′(x), for a quadrature. They are smooth wherever g is."""
+        addresses = map(address_of, self._derived_tables)
+        return [self.piecewise._replace(address=address) for address in addresses]
 
 
 @inline
@@ -135,7 +168,7 @@ ACTIVATIONS = {
         Activation("erf", erf_and_slope, saturates=True, sigmoids=((1.0, 1.0),)),
         Activation("tanh", _tanh, saturates=True, sigmoids=_tanh_sigmoids()),
         Activation("relu", _relu, edges=(0.0,), is_flat_at_zero=True, linear=0.5, absolute=0.5),
-        Activation("linear", _linear, linear=1.0),
-        Activation("square", _square, is_flat_at_zero=True, square=1.0),
+        Activation("linear", _linear, linear=1.0, polynomial=(0.0, 1.0)),
+        Activation("square", _square, is_flat_at_zero=True, square=1.0, polynomial=(0.0, 0.0, 1.0)),
     )
 }

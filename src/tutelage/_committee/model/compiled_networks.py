@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from tutelage._committee.model.activations import sign
 from tutelage._committee.model.network import Committee
-from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats, Workspace
 from tutelage._numerics.jit import Namespace, glue
 
@@ -59,12 +58,12 @@ def _bind_votes(network: Committee, first: int, is_student: bool) -> Any:
     return votes
 
 
-def compiled_networks(problem: Problem) -> Namespace:
+def compiled_networks(teacher: Committee, student: Committee) -> Namespace:
     """The operation observe(examples, row, readout), which fills in a row from its fields.
 
     `readout` has the output weights, the teacher's first.
     """
-    networks = problem.teacher, problem.student
+    networks = teacher, student
     if (key := str([(net.units, net.g.key, net.output) for net in networks])) not in _observers:
         cacheable = all(isinstance(network.activation, str) for network in networks)
         _observers[key] = Namespace(key, observe=_bind_observe(*networks, key), cacheable=cacheable)

@@ -1,10 +1,8 @@
 """The start that takes up each run of an earlier result where it ended."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import xarray as xr
@@ -19,9 +17,7 @@ from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import triangular_factor
 
-if TYPE_CHECKING:
-    from tutelage._committee.problem import Problem
-
+LOST_IN_OVERLAPS = 1e-12  # a smaller ⟨(s − t)²⟩ has under four digits in rounded Q and R
 _ForEachRun = Annotated[Any, numbers(1, "a number for each run")]
 _Matrices = Annotated[Any, numbers(3, "a matrix for each run")]
 
@@ -35,6 +31,8 @@ class Continuation(Start, name="continuation"):
         size, examples, inputs: N, and the number and kind of the examples so far, if known.
         nominal_weights: The earlier problem's `student.output_weights`. While the student still
             names these, it goes on with the `output_weights` that it has learnt.
+        reset_outputs: Whether the student starts from its own output weights in any case.
+        mean_square: ⟨(s − t)²⟩, if a run had come so close to its teacher that Q and R lose it.
     """
 
     time: _ForEachRun
@@ -47,11 +45,17 @@ class Continuation(Start, name="continuation"):
     examples: _ForEachRun | None = None
     inputs: str | None = None
     nominal_weights: _ForEachRun | None = None
+    reset_outputs: bool | None = None
+    mean_square: _ForEachRun | None = None
 
     def __post_init__(self) -> None:
         Q, R, v = self._arrays
         runs, K = v.shape if v.ndim else (0, 0)
-        each = [np.shape(x) for x in (self.time, self.run, self.examples) if x is not None]
+        each = [
+            np.shape(x)
+            for x in (self.time, self.run, self.examples, self.mean_square)
+            if x is not None
+        ]
         if Q.shape != (runs, K, K) or R.shape[:2] != (runs, K) or set(each) != {(runs,)}:
             raise ValueError("has arrays that do not fit together; make it with continue_from")
 
@@ -109,31 +113,40 @@ class Continuation(Start, name="continuation"):
 
     def _origin(self, student: Committee, place: int) -> Origin:
         Q, R, v = (array[place] for array in self._arrays)
-        is_kept = student.output_weights == self.nominal_weights
-        return Origin(Q, R, v if is_kept else student.readout, self.time[place])
+        if self.reset_outputs or student.output_weights != self.nominal_weights:
+            v = student.readout
+        return Origin(Q, R, v, self.time[place], self.mean_square and self.mean_square[place])
 
     def origin(self, student: Committee, teacher: Committee) -> Origin | None:
         return self._origin(student, 0) if len(self.time) == 1 else None
 
-    def origins(self, problem: Problem, size: int, runs: int, seed: int) -> list[Origin]:
-        return [self._origin(problem.student, place) for place in range(len(self.time))]
+    def origins(
+        self,
+        student: Committee,
+        teacher: Committee,
+        spherical: bool,
+        size: int,
+        runs: int,
+        seed: int,
+    ) -> list[Origin]:
+        return [self._origin(student, place) for place in range(len(self.time))]
 
-    def drawer(self, problem: Problem, size: int) -> Draw:
+    def drawer(self, student: Committee, teacher: Committee, spherical: bool, size: int) -> Draw:
         Q, R, _ = self._arrays
-        T = np.broadcast_to(
-            self.teacher_overlaps(problem.teacher), (len(R), R.shape[2], R.shape[2])
-        )
+        T = np.broadcast_to(self.teacher_overlaps(teacher), (len(R), R.shape[2], R.shape[2]))
         factors = triangular_factor(np.block([[T, R.mT], [R, Q]]))
 
         def draw(generator: np.random.Generator, run: int) -> tuple[Floats, Floats]:
             place = run if self.has_runs else 0
-            return factors[place], self._origin(problem.student, place).v
+            return factors[place], self._origin(student, place).v
 
         return draw
 
 
-def continuation(result: xr.Dataset, problem: Problem) -> Continuation:
-    """The start from which a problem goes on after a result."""
+def continuation(
+    result: xr.Dataset, start: Start, teacher: Committee, reset_outputs: bool
+) -> Continuation:
+    """The start that replaces `start` in a problem which goes on after a result."""
     record = provenance(result)
     if record["job"] not in ("solve", "simulate") or not {"Q", "R", "T"} <= result.keys():
         raise InputError(
@@ -145,13 +158,14 @@ def continuation(result: xr.Dataset, problem: Problem) -> Continuation:
     last = result.isel(time=-1) if "time" in result.dims else result
     runs = last if "run" in last.dims else last.expand_dims("run")
     times = np.full(runs.sizes["run"], float(last.time))
-    values = {name: runs[name].values for name in ("Q", "R", "output_weights")}
+    values = {name: runs[name].values for name in ("error", "Q", "R", "output_weights")}
     examples: Any = np.broadcast_to(last.examples, times.shape) if "examples" in last else None
     size = record["arguments"].get("size")
     if "stopped_at" in last:
         stopped_at = np.atleast_1d(last.stopped_at)
         times = np.where(has_stopped := stopped_at <= times, stopped_at, times)
-        examples = np.where(has_stopped, np.rint(stopped_at * size), examples)
+        if examples is not None:
+            examples = np.where(has_stopped, np.rint(stopped_at * size), examples)
         for name, array in values.items():
             values[name] = np.where(has_stopped, runs[f"final_{name}"].values.T, array.T).T
     if lost := int(np.isnan(values["Q"]).any(axis=(1, 2)).sum()):
@@ -160,12 +174,13 @@ def continuation(result: xr.Dataset, problem: Problem) -> Continuation:
             "cannot go on; pass result.sel(run=result.status == 'ok'), or an earlier time."
         )
     T = result["T"].values
-    is_named = problem.start.T != 1 and problem.teacher.units == len(T)
-    if is_named and not np.allclose(problem.start.teacher_overlaps(problem.teacher), T, 1e-12, 0):
+    is_named = start.T != 1 and teacher.units == len(T)
+    if is_named and not np.allclose(start.teacher_overlaps(teacher), T, 1e-12, 0):
         raise InputError(
             "start.T differs from the result's T, but the teacher's hidden units cannot change; "
             "start with one wide teacher that holds all tasks, and change its output_weights."
         )
+    mean_square = values.pop("error") / record["problem"]["error_scale"]
     return Continuation(
         time=times,
         T=T,
@@ -174,5 +189,7 @@ def continuation(result: xr.Dataset, problem: Problem) -> Continuation:
         examples=examples,
         inputs=record["arguments"].get("inputs"),
         nominal_weights=record["problem"]["student"]["output_weights"],
+        reset_outputs=reset_outputs or None,
+        mean_square=mean_square if mean_square.min() < LOST_IN_OVERLAPS else None,
         **values,
     )

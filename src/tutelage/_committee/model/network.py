@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from tutelage._committee.model.activations import ACTIVATIONS, Activation
+from tutelage._committee.model.hermite import Hermite
 from tutelage._committee.model.user_activation import UserActivation
 from tutelage._core.description import Description, InputErrors, description
 from tutelage._core.fields import Count, NonNegative, choose, numbers, one_of
@@ -15,12 +16,14 @@ from tutelage._numerics.arrays import Floats
 MOST_UNITS = 1024
 
 
-def _activation(value: Any) -> str | UserActivation:
-    if isinstance(value, UserActivation):
+def _activation(value: Any) -> str | Hermite | UserActivation:
+    if isinstance(value, Hermite | UserActivation):
         value.prepared()
         return value
     if isinstance(value, Mapping):
-        return UserActivation.from_dict(value)
+        return (
+            Hermite if "coefficients" in value and "code" not in value else UserActivation
+        ).from_dict(value)
     if callable(value):
         raise ValueError("is a plain function; give it and its derivative to @tl.activation")
     return choose(value, ACTIVATIONS)
@@ -33,7 +36,8 @@ class Committee(Description):
     Args:
         units: The number of hidden units. One unit is a perceptron.
         activation: g, one of "sign", "erf" (which is erf(x/√2)), "tanh", "relu", "linear" and
-            "square", or a function under `@tutelage.activation`.
+            "square", a polynomial from `tutelage.hermite`, or a function under
+            `@tutelage.activation`.
         output_weights: v, a number or one for each unit. The default is 1/√units.
         output: f, either "linear", or "sign" for a hard committee.
         noise: For a teacher, the standard deviation of Gaussian noise. It is added to a real
@@ -42,7 +46,7 @@ class Committee(Description):
     """
 
     units: Annotated[Count, Field(le=MOST_UNITS)] = 1
-    activation: Annotated[str | UserActivation, PlainValidator(_activation)] = "sign"
+    activation: Annotated[str | Hermite | UserActivation, PlainValidator(_activation)] = "sign"
     output_weights: Annotated[Any, numbers(1, "a number, or a list of numbers")] | None = None
     output: Annotated[str, one_of("linear", "sign")] = "linear"
     noise: NonNegative = 0.0

@@ -1,10 +1,8 @@
 """Where learning starts: given overlaps, or a student drawn at random."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -16,9 +14,6 @@ from tutelage._core.options import Timed
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.covariance import correlation, triangular_factor
 from tutelage._numerics.streams import run_generator
-
-if TYPE_CHECKING:
-    from tutelage._committee.problem import Problem
 
 Matrix = Annotated[Any, numbers(2, "a number, or a matrix as a list of rows")]
 # From a run's generator and place: the triangular factor of [B; J], and the output weights.
@@ -77,12 +72,18 @@ def _is_gram(matrix: Floats) -> bool:
 
 
 class Origin(NamedTuple):
-    """The state from which a theory starts."""
+    """The state from which a theory starts.
+
+    Attributes:
+        mean_square: ⟨(s − t)²⟩, if an earlier result knew it. Near perfect learning it tells what
+            the rounded overlaps do not.
+    """
 
     Q: Floats
     R: Floats
     v: Floats
     time: float = 0.0
+    mean_square: float | None = None
 
 
 class Start(Description):
@@ -142,15 +143,23 @@ class Start(Description):
         """The state that all runs start from, if there is one."""
         return None
 
-    def origins(self, problem: Problem, size: int, runs: int, seed: int) -> list[Origin]:
+    def origins(
+        self,
+        student: Committee,
+        teacher: Committee,
+        spherical: bool,
+        size: int,
+        runs: int,
+        seed: int,
+    ) -> list[Origin]:
         """The states from which `simulate` starts its runs."""
-        if origin := self.origin(problem.student, problem.teacher):
+        if origin := self.origin(student, teacher):
             return [origin]
-        draw, M = self.drawer(problem, size), problem.teacher.units
+        draw, M = self.drawer(student, teacher, spherical, size), teacher.units
         drawn = (draw(run_generator(seed, run), run) for run in range(runs))
         return [Origin(A[M:] @ A[M:].T, A[M:] @ A[:M].T, v) for A, v in drawn]
 
-    def drawer(self, problem: Problem, size: int) -> Draw:
+    def drawer(self, student: Committee, teacher: Committee, spherical: bool, size: int) -> Draw:
         """The function that gives each run its start."""
         raise NotImplementedError
 
@@ -198,9 +207,9 @@ class Overlaps(Start, name="overlaps"):
     def origin(self, student: Committee, teacher: Committee) -> Origin:
         return Origin(*self.matrices(student, teacher)[:2], student.readout)
 
-    def drawer(self, problem: Problem, size: int) -> Draw:
-        Q, R, T = self.matrices(problem.student, problem.teacher)
-        start = triangular_factor(np.block([[T, R.T], [R, Q]])), problem.student.readout
+    def drawer(self, student: Committee, teacher: Committee, spherical: bool, size: int) -> Draw:
+        Q, R, T = self.matrices(student, teacher)
+        start = triangular_factor(np.block([[T, R.T], [R, Q]])), student.readout
         return lambda generator, place: start
 
 
@@ -228,8 +237,8 @@ class RandomStart(Start, name="random"):
             )
         return _gram("Q", self.Q, student.units).diagonal()
 
-    def drawer(self, problem: Problem, size: int) -> Draw:
-        student, teacher, norms = problem.student, problem.teacher, np.sqrt(problem.squared_norms)
+    def drawer(self, student: Committee, teacher: Committee, spherical: bool, size: int) -> Draw:
+        norms = np.sqrt(self.squared_norms(student, teacher))
         K, M = student.units, teacher.units
         template = np.zeros((M + K, M + K))
         template[:M, :M] = triangular_factor(self.teacher_overlaps(teacher))
@@ -242,7 +251,7 @@ class RandomStart(Start, name="random"):
             coordinates[:, M:] += np.diag(np.sqrt(generator.chisquare(degrees)))
             factor = template.copy()
             factor[M:] = mixing @ coordinates
-            if problem.spherical:
+            if spherical:
                 factor[M:] *= (norms / np.linalg.norm(factor[M:], axis=1))[:, None]
             return factor, generator.normal(0, self.output_std, K) if self.output_std else readout
 

@@ -6,6 +6,7 @@ from typing import Any, Self, overload
 import numpy as np
 
 from tutelage._committee.model.activations import Activation
+from tutelage._committee.model.hermite import polynomial_of
 from tutelage._core.errors import RuleError
 from tutelage._core.user_compiler import compile_with_helpers, explained_compilation
 from tutelage._core.user_function import UserFunction
@@ -53,6 +54,7 @@ class UserActivation(UserFunction):
                 edges=found.edges,
                 saturates=bool(rise.max() < 0.05 * np.ptp(values)),
                 is_flat_at_zero=slopes[2] == 0,
+                polynomial=() if found.edges else polynomial_of(lambda x: sampler_of(table)(x)[0]),
                 surveyed=(table, found.piecewise),
             )
         return _prepared[key]

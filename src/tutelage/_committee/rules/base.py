@@ -1,34 +1,28 @@
 """What a learning rule is made of."""
 
-from __future__ import annotations
-
 import inspect
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
+from tutelage._committee.model.network import Committee
+from tutelage._committee.model.schedule import at
 from tutelage._core.description import Description, InputErrors
 from tutelage._core.fields import Count, choose
 
-if TYPE_CHECKING:
-    from tutelage._committee.averages.method import Method
-    from tutelage._committee.averages.perceptron import ClosedForm
-    from tutelage._committee.problem import Problem
-
 EpisodeLength = Annotated[Count, Field(le=10**9)]
-_BUILT_IN: dict[str, type[Rule]] = {}
+# (θ, q, a rule's numbers) → ⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩ for one sign unit that learns from one sign unit.
+# θ is their angle, q = √Q, and x = q (ŷ cos θ + ẑ sin θ) for unit Gaussians ŷ and ẑ.
+ClosedForm = Callable[[float, float, Sequence[float]], tuple[float, float, float]]
+_BUILT_IN: dict[str, type["Rule"]] = {}
 
 
-def built_in_rules() -> dict[str, type[Rule]]:
+def built_in_rules() -> dict[str, type["Rule"]]:
     """The built-in rules by name. Defining one registers it."""
-    import_module(
-        "tutelage._committee.rules.built_in"
-    )  # not at the top, because the rules import this
     return _BUILT_IN
 
 
@@ -117,6 +111,11 @@ class Rule(Description):
             cls.name, cls.title = name, title or cls.__name__
             _BUILT_IN[name] = cls
 
+    @property
+    def is_built_in(self) -> bool:
+        """False for a user's rule, whatever its name."""
+        return _BUILT_IN.get(self.name) is type(self)
+
     def parts(self) -> Parts:
         """The functions from which the simulators and the general theory work."""
         raise NotImplementedError
@@ -125,16 +124,20 @@ class Rule(Description):
         """The rates that are functions of the time, by name."""
         return {name: value for name, value in self.arguments().items() if callable(value)}
 
-    def objection(self, problem: Problem) -> str | None:
-        """Why this rule cannot work on a problem, with the remedy."""
+    def numbers(self, time: float) -> dict[str, float]:
+        """The numeric parameters at a time, in the order of their definition, without the decay."""
+        return {
+            name: at(value, time)
+            for name, value in self.arguments().items()
+            if name != "weight_decay" and not isinstance(value, str)
+        }
+
+    def objection(self, student: Committee, squared_norms: Sequence[float]) -> str | None:
+        """Why this rule cannot train a student that starts with these Q_kk, with the remedy."""
         return None
 
-    def closed_form(self, time: float = 0.0) -> ClosedForm | None:
-        """The averages for one sign unit that learns from one sign unit, if they are known."""
-        return None
-
-    def own_method(self, problem: Problem, effort: int) -> Method | None:
-        """A better way to this problem's averages than the general method, if the rule has one."""
+    def closed_form(self) -> ClosedForm | None:
+        """The averages for a perceptron, if they are known, as a function for Numba to compile."""
         return None
 
     def to_dict(self) -> dict[str, Any]:
@@ -158,8 +161,8 @@ class Rule(Description):
         return kind(**values)
 
 
-def stuck_at_zero(problem: Problem) -> str | None:
+def stuck_at_zero(rule: Rule, squared_norms: Sequence[float]) -> str | None:
     """The objection of a rule whose step vanishes with the field."""
-    if all(problem.squared_norms):
+    if all(squared_norms):
         return None
-    return f"{problem.rule.title} never moves a unit whose Q is 0; start with Q > 0"
+    return f"{rule.title} never moves a unit whose Q is 0; start with Q > 0"

@@ -8,7 +8,6 @@ import numpy as np
 
 from tutelage._committee.model.compiled_networks import Examples
 from tutelage._committee.model.schedule import Schedule
-from tutelage._committee.problem import Problem
 from tutelage._committee.rules.base import Rule, Unit, UnitWithOverlaps, parameters_of
 from tutelage._committee.rules.user_rule import UserRule, hash_of
 from tutelage._core.user_compiler import compile_with_helpers, explained_compilation
@@ -33,20 +32,20 @@ class Numbers(NamedTuple):
     R: Floats
 
     @classmethod
-    def of(cls, problem: Problem) -> "Numbers":
-        """The numbers of a problem, with room for the overlaps."""
-        rule, parts, parameters = problem.rule, problem.rule.parts(), list[float]()
+    def of(cls, rule: Rule, K: int, M: int) -> "Numbers":
+        """The numbers of a rule for K student and M teacher units, with room for the overlaps."""
+        parts, parameters = rule.parts(), list[float]()
         for part in parts.functions().items():
             for value in (getattr(rule, parameter.name) for parameter in parameters_of(*part)):
                 parameters += value.numbers if isinstance(value, Schedule) else [value]
-        K, M = problem.student.units * parts.overlaps, problem.teacher.units
+        K = K if parts.overlaps else 0
         values = aligned_zeros(1 + K * (K + M) + len(parameters))
         _, Q, R, rest = np.split(values, np.cumsum([1, K * K, K * M]))
         rest[:] = parameters
         return cls(values, Q.reshape(K, K), R.reshape(K, M))
 
 
-def compiled_rule(problem: Problem) -> Namespace:
+def compiled_rule(rule: Rule, K: int, M: int) -> Namespace:
     """A rule's operations. Numbers are not part of them, so most problems share them.
 
     feedback(outputs, labels, parameters)
@@ -54,7 +53,6 @@ def compiled_rule(problem: Problem) -> Namespace:
     step, immediate, output_step(examples, row, k, feedback, position, time, parameters)
         The part's value for unit k, or 0 if the rule has no such part.
     """
-    rule, K, M = problem.rule, problem.student.units, problem.teacher.units
     schedules, parts = rule.schedules(), rule.parts()
     key = str((K, M, hash_of(parts), parts.overlaps, {k: s.hash for k, s in schedules.items()}))
     if key not in _compiled:
@@ -69,8 +67,11 @@ def compiled_rule(problem: Problem) -> Namespace:
                         _bind_schedule(compiled, place, schedule), f"{key}{role}{place}"
                     )
                 place += len(schedule.numbers) if schedule else 1
-            bind = _bind_feedback if role == "feedback" else _bind_step
-            bound[role] = glue(bind(compiled, start, place, problem), key + role)
+            if role == "feedback":
+                bound[role] = glue(_bind_feedback(compiled, start, place), key + role)
+            else:
+                step = _bind_step(compiled, start, place, K, M, parts.overlaps)
+                bound[role] = glue(step, key + role)
             start += place
         _compiled[key] = Namespace(
             key,
@@ -88,7 +89,7 @@ _no_step = glue(lambda examples, row, k, feedback, position, time, values: 0.0, 
 _no_feedback = glue(lambda outputs, labels, values: math.nan, "feedback")
 
 
-def _bind_feedback(function: Any, start: int, count: int, problem: Problem) -> Any:
+def _bind_feedback(function: Any, start: int, count: int) -> Any:
     def feedback(outputs: Floats, labels: Floats, parameters: Floats) -> float:
         return 1.0 * function(outputs, labels, *take(parameters, start, count))
 
@@ -108,9 +109,8 @@ def _bind_schedule(function: Any, place: int, schedule: Schedule) -> Any:
     return scheduled
 
 
-def _bind_step(function: Any, start: int, count: int, problem: Problem) -> Any:
-    K, M = problem.student.units, problem.teacher.units
-    has_overlaps, start_of_R = problem.rule.parts().overlaps, 1 + K * K
+def _bind_step(function: Any, start: int, count: int, K: int, M: int, has_overlaps: bool) -> Any:
+    start_of_R = 1 + K * K
 
     def step(
         examples: Examples,

@@ -35,6 +35,7 @@ def _takes_items(code: CodeType) -> bool:
     return any(
         step.opname in by_place
         or step.argrepr == "[]"
+        or step.argval == "getattr"
         or (step.opname, step.argval) == ("UNPACK_SEQUENCE", len(Unit._fields))
         for step in instructions(code)
     )

@@ -31,7 +31,7 @@ class _Records:
         self.times = start.recorded_times(options)
         self.T = start.teacher_overlaps(problem.teacher)
         self.numbers = start.run_numbers(options.runs)
-        self.draw = start.drawer(problem, options.size)
+        self.draw = start.drawer(problem.student, problem.teacher, problem.spherical, options.size)
         self.first_times, self.first_examples = start.clocks(options.runs, options.size)
         K, M, runs = problem.student.units, problem.teacher.units, options.runs
         shapes = {"Q": (K, K), "R": (K, M), "output_weights": (K,)}

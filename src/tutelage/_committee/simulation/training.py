@@ -91,14 +91,13 @@ def enter(Q: Floats, R: Floats, k: int, row: int, overlap: float) -> None:
 def prepare(problem: Problem, size: int) -> Training:
     """Compile the rule if need be, and make the working arrays."""
     teacher, student, rule = problem.teacher, problem.student, problem.rule
-    with explained_rule(rule):
-        address = address_of(
-            _callback(compiled_networks(problem), compiled_rule(problem), rule.episode_length == 1)
-        )
     K, M, L = student.units, teacher.units, rule.episode_length
+    with explained_rule(rule):
+        networks = compiled_networks(teacher, student)
+        address = address_of(_callback(networks, compiled_rule(rule, K, M), L == 1))
     fields, readout = aligned_zeros(L, M + K + 2), aligned_zeros(M + K)
     fields[:, -1], readout[:M] = 1, teacher.readout
-    numbers = Numbers.of(problem)
+    numbers = Numbers.of(rule, K, M)
     return Training(
         address,
         1 / size,

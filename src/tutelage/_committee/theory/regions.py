@@ -1,23 +1,30 @@
-"""A committee's regions, in which some units are infinite, and where to start looking in them."""
+"""A committee's regions, in which some units are infinite."""
 
 import itertools
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from tutelage._committee.averages.method import State
-from tutelage._committee.model.starts import Origin
-from tutelage._committee.theory.coordinates import Coordinates
-from tutelage._committee.theory.scaled import INFINITE, Scaled
-from tutelage._core.errors import RuleError
+from tutelage._committee.model.layout import Layout, State
+from tutelage._committee.theory.field import SATURATED, VectorField
+from tutelage._committee.theory.growth import Growth
 from tutelage._dynamics.flow import Region
-from tutelage._dynamics.integration import Obstacle
 from tutelage._numerics.arrays import Floats, Integers
 
+_INFINITE = 1e3  # an ℓ whose exponential overflows
 _INSIDE = 7.0  # the ℓ of a unit that is large but finite
-_LEAST_NORM = 1e-5
+_COARSE_ANGLE = (
+    0.1  # the finest that a basis resolves at infinity, where no noise holds a small one
+)
+_SMOOTH_SQUARE = 0.1  # the Q below which a basis does not shrink with a unit that may vanish
+_OUTPUT_MOVE = 0.3  # of the teacher's output weights, for a student's that is 0
+# The Q_kk that a region holds. At the least a unit has no direction, or is finite beside the
+# infinite ones. The greatest is for units that can be infinite, for those whose steps vanish as
+# they grow, so that any large one would look as if it stood still, and for all others.
+_LEAST_SQUARE, _LEAST_INFINITE_SQUARE = 1e-10, 1e-4
+_MOST_GROWING, _MOST_SATURATING, _MOST_SQUARE = 1e14, 1e5, 1e30
+_ROUNDED_ANGLE, _RESOLVED_SHARE = 1e-5, 1e-3  # An angle below both is what rounding leaves of 0.
 
 
 class Key(NamedTuple):
@@ -27,177 +34,151 @@ class Key(NamedTuple):
     classes: tuple[int, ...] | None = None
 
 
+@lru_cache(maxsize=64)
+def _mean(classes: tuple[int, ...]) -> Floats:
+    """The matrix that replaces each entry by the mean of its class."""
+    labels = np.array(classes)
+    return (labels[:, None] == labels) / np.bincount(labels)[labels]
+
+
+@lru_cache(maxsize=64)
+def _moves(K: int, M: int, is_trained: bool, classes: tuple[int, ...] | None) -> Floats:
+    """Independent moves as columns. P may be singular, so they add only matrices x xᵀ to it."""
+    layout, zeros = Layout(K, np.eye(M)), State(np.zeros((K, M)), np.zeros((K, K)), np.zeros(K))
+    moves = [zeros._replace(U=U.reshape(K, M)) for U in np.eye(K * M)]
+    moves += [zeros._replace(v=v) for v in np.eye(K) if is_trained]
+    for pair in itertools.combinations_with_replacement(np.eye(K), 2):
+        moves.append(zeros._replace(P=np.outer(np.maximum(*pair), np.maximum(*pair))))
+    vectors = np.array([layout.join(*move) for move in moves])
+    if classes is None:
+        return vectors.T
+    independent: list[Floats] = []
+    for move in vectors @ _mean(classes):
+        if np.linalg.matrix_rank([*independent, move]) > len(independent):
+            independent.append(move / move.max())
+    return np.array(independent).T
+
+
 class CommitteeRegion(Region):
     """A point holds all entries of U, P and v. Infinite units have a mean square norm of 1.
 
     Their common growth is taken out, and its negative becomes the eigenvalue of 1/norm.
     """
 
-    def __init__(self, scaled: Scaled, key: Key, finest_angle: float) -> None:
-        self.scaled, self.key, self.infinite = scaled, key, np.array(key.infinite)
-        self.is_at_infinity, self.logs = any(key.infinite), INFINITE * self.infinite
-        # At infinity no noise holds the student at a small angle.
-        self.finest_angle = max(finest_angle, 0.1 * self.is_at_infinity)
-        # A smooth unit may have the norm 0, and others are undefined there.
-        self.least_square = 0.1 * scaled.problem.student.is_smooth_at_zero
-        classes = np.array(key.classes or [])
-        self.mean = (
-            (classes[:, None] == classes) / np.bincount(classes)[classes] if key.classes else None
+    def __init__(
+        self, field: VectorField, parameters: Floats, growth: Growth, key: Key, finest_angle: float
+    ) -> None:
+        self.field, self.layout, self.parameters, self.growth = (
+            field,
+            field.layout,
+            parameters,
+            growth,
         )
+        self.key, self.infinite, self.is_at_infinity = (
+            key,
+            np.array(key.infinite),
+            any(key.infinite),
+        )
+        self.finest_angle = (
+            max(finest_angle, _COARSE_ANGLE) if self.is_at_infinity else finest_angle
+        )
+        self.may_vanish = field.problem.student.is_smooth_at_zero
 
     @cached_property
     def whole(self) -> Region:
-        return CommitteeRegion(self.scaled, Key(self.key.infinite), self.finest_angle)
+        key = Key(self.key.infinite)
+        return CommitteeRegion(self.field, self.parameters, self.growth, key, self.finest_angle)
 
-    def _symmetric(self, entries: Floats) -> Floats:
-        return entries if self.mean is None else entries @ self.mean
+    def _symmetric(self, points: Floats) -> Floats:
+        return points @ _mean(self.key.classes) if self.key.classes else points
 
-    def _velocity(self, entries: Floats) -> Floats:
-        scaled, state = self.scaled, self.scaled.views(entries)
-        if scaled.problem.spherical:
-            entries = scaled.entries(*(state := scaled.on_sphere(state)))
-        if not self.is_at_infinity:
-            return scaled.rates(entries, scaled.method.averages(0.0, state))
-        averages, growth = scaled.averages(state, self.logs)
-        squares = scaled.teacher.squares(state)[self.infinite]
-        rate = growth[self.infinite].sum() / squares.sum() * (1 + np.log(squares.mean()) / 2)
-        return scaled.rates(entries, scaled.shrunk(averages, state, rate * self.infinite))
+    def _on_sphere(self, state: State) -> State:
+        """The state with each unit at the start's norm, if the problem keeps it there."""
+        if not self.field.problem.spherical:
+            return state
+        return state.sized(np.sqrt(self.field.squares / (self.layout.squares(state) + 1e-300)))
+
+    def _stretches(self, state: State, units: Floats) -> Floats:
+        """The move that multiplies these units' weights by one growing factor."""
+        U, P, v = state
+        return self.layout.join(U * units[:, None], P * (units[:, None] + units), 0 * v)
 
     def velocity(self, points: Floats, cells: Integers) -> Floats:
-        rates = np.full(points.shape, np.nan)
-        for row, entries in enumerate(np.ascontiguousarray(points)):
-            try:
-                rates[row] = self._velocity(entries)
-            except Obstacle:
-                continue
-            except RuleError:  # A rule of the overlaps may be undefined where learning never goes.
-                if not self.scaled.problem.rule.parts().overlaps:
-                    raise
+        layout, time = self.layout, self.field.problem.start.first_time
+        state = self._on_sphere(layout.views(points))
+        states = self.states(layout.join(*state))
+        rates = self.field.rhs(time, states, self.parameters[cells])[:, : points.shape[1]]
+        if self.is_at_infinity:
+            dU, dP, _ = layout.views(rates)
+            growth = ((state.U @ layout.T) * dU).sum(axis=2) + dP.diagonal(0, 1, 2) / 2
+            squares = layout.squares(state)[:, self.infinite]
+            # The second factor draws the mean square norm back to 1.
+            common = growth[:, self.infinite].sum(axis=1) / squares.sum(axis=1)
+            common *= 1 + np.log(squares.mean(axis=1)) / 2
+            rates = rates - common[:, None] * self._stretches(state, 1.0 * self.infinite)
         return self._symmetric(rates)
 
     def residual(self, points: Floats, cells: Integers) -> Floats:
-        paces, K, M = self.scaled.paces(self.logs)[0], self.scaled.K, self.scaled.M
-        of_U, of_P = paces[:, None].repeat(M, 1), np.maximum.outer(paces, paces)
-        return self.velocity(points, cells) / self.scaled.entries(of_U, of_P, np.ones(K))
-
-    @cached_property
-    def _moves(self) -> Floats:
-        """P may be singular, and only matrices x xᵀ can always be added to it."""
-        K, M, eye = self.scaled.K, self.scaled.M, np.eye(self.scaled.K)
-        sums = [
-            np.maximum(one, other) for one, other in itertools.combinations_with_replacement(eye, 2)
-        ]
-        free = np.eye(K * (M + K + 1))
-        moves = [*free[: K * M], *free[-K:][: K * self.scaled.is_trained]]
-        moves += [self.scaled.entries(np.zeros((K, M)), np.outer(x, x), np.zeros(K)) for x in sums]
-        independent: list[Floats] = []
-        for move in self._symmetric(np.array(moves)):
-            if self.mean is None or np.linalg.matrix_rank([*independent, move]) > len(independent):
-                independent.append(move / move.max())
-        return np.array(independent).T
+        """Beside finite units or trained output weights, infinite units are all but frozen."""
+        is_frozen = self.infinite & (self.field.is_trained or not self.infinite.all())
+        paces = np.where(is_frozen, np.exp(-SATURATED), 1)
+        of_U, of_P = paces[:, None].repeat(self.layout.M, 1), np.maximum.outer(paces, paces)
+        return self.velocity(points, cells) / self.layout.join(of_U, of_P, np.ones(len(paces)))
 
     def basis(self, points: Floats) -> Floats:
-        scaled, state = self.scaled, self.scaled.views(points)
-        squares = np.maximum(scaled.teacher.squares(state), self.least_square)
-        across = np.diagonal(state.P, axis1=1, axis2=2)
-        across = np.sqrt(np.maximum(across, self.finest_angle**2 * squares))
-        of_U = np.sqrt(squares[:, :, None] / scaled.teacher.T.diagonal())
-        of_v = np.abs(state.v) + 0.3 * np.abs(scaled.problem.teacher.readout).max()
-        sizes = scaled.entries(of_U, across[:, :, None] * across[:, None], of_v)
-        return sizes[:, :, None] * self._moves
+        layout, state = self.layout, self.layout.views(points)
+        squares = np.maximum(layout.squares(state), _SMOOTH_SQUARE if self.may_vanish else 0)
+        across = np.sqrt(np.maximum(state.P.diagonal(0, 1, 2), self.finest_angle**2 * squares))
+        of_U = np.sqrt(squares[:, :, None] / layout.T.diagonal())
+        of_v = np.abs(state.v) + _OUTPUT_MOVE * np.abs(self.field.problem.teacher.readout).max()
+        sizes = layout.join(of_U, across[:, :, None] * across[:, None], of_v)
+        return sizes[:, :, None] * _moves(
+            layout.K, layout.M, self.field.is_trained, self.key.classes
+        )
 
     def gauge_directions(self, points: Floats) -> Floats:
         """On the sphere, those that only change a unit's norm."""
-        scaled, (U, P, v) = self.scaled, self.scaled.views(points)
-        if not scaled.problem.spherical:
+        if not self.field.problem.spherical:
             return super().gauge_directions(points)
-        kinds = np.array(self.key.classes[-scaled.K :] if self.key.classes else range(scaled.K))
-        units = 1.0 * (np.unique(kinds)[:, None] == kinds)
-        moves = [scaled.entries(U * own[:, None], P * (own[:, None] + own), 0 * v) for own in units]
-        return np.stack(moves, axis=2)
+        K, state = self.layout.K, self.layout.views(points)
+        kinds = (
+            self.layout.views(np.array(self.key.classes)).v if self.key.classes else np.arange(K)
+        )
+        return np.stack(
+            [self._stretches(state, 1.0 * (kinds == own)) for own in np.unique(kinds)], 2
+        )
 
     @cached_property
-    def _largest_square(self) -> float:
-        if self.scaled.can_grow:  # Larger units are another region's.
-            return 1e14
-        # Where the steps vanish with growing norm, any large unit would look as if it stood still.
-        return 1e5 * max(1, self.scaled.teacher.T.max()) if self.scaled.can_saturate else 1e30
+    def _most_square(self) -> float:
+        if self.growth.is_unbounded:
+            return _MOST_GROWING
+        if self.growth.can_saturate:
+            return _MOST_SATURATING * max(1, self.layout.T.max())
+        return _MOST_SQUARE
 
     def nearest(self, points: Floats) -> Floats:
-        scaled = self.scaled
-        U, P, v = scaled.views(self._symmetric(np.nan_to_num(points)))
-        norms = np.sqrt(np.abs(np.diagonal(P, axis1=1, axis2=2)))[:, :, None] + 1e-150
-        values, vectors = np.linalg.eigh(P / norms / norms.swapaxes(1, 2))
+        layout = self.layout
+        U, P, v = layout.views(self._symmetric(np.nan_to_num(points)))
+        norms = np.sqrt(np.abs(P.diagonal(0, 1, 2)))[:, :, None] + 1e-150
+        values, vectors = np.linalg.eigh(P / norms / norms.mT)
         lacking = norms * vectors * np.sqrt(np.maximum(-values, 0))[:, None]
-        state = scaled.on_sphere(State(U, P + lacking @ lacking.swapaxes(1, 2), v))
-        squares = scaled.teacher.squares(state)
+        state = self._on_sphere(State(U, P + lacking @ lacking.mT, v))
+        squares = layout.squares(state)
         # What rounding leaves of an angle of 0 would show in a sign unit's error as its root.
-        is_across = state.P.diagonal(0, 1, 2) > min(1e-10, 1e-6 * self.finest_angle**2) * squares
+        least_angle = min(_ROUNDED_ANGLE, _RESOLVED_SHARE * self.finest_angle)
+        is_across = state.P.diagonal(0, 1, 2) > least_angle**2 * squares
         state.P[:] *= is_across[:, :, None] & is_across[:, None]
         if self.is_at_infinity:
             mean = squares[:, self.infinite].mean(axis=1, keepdims=True) + 1e-300
             state = state.sized(np.where(self.infinite, mean**-0.5, 1))
-            squares = scaled.teacher.squares(state)
-        least = np.where(self.infinite, 1e-4, _LEAST_NORM**2 * (not self.least_square))
-        is_inside = ((least <= squares) & (squares < self._largest_square)).all(axis=1)
-        is_inside &= np.abs(points).max(axis=1) < max(1e14, self._largest_square)
-        return np.where(is_inside[:, None], self._symmetric(scaled.entries(*state)), np.nan)
+            squares = layout.squares(state)
+        least = np.where(
+            self.infinite, _LEAST_INFINITE_SQUARE, 0 if self.may_vanish else _LEAST_SQUARE
+        )
+        is_inside = ((least <= squares) & (squares < self._most_square)).all(axis=1)
+        is_inside &= np.abs(points).max(axis=1) < max(_MOST_GROWING, self._most_square)
+        return np.where(is_inside[:, None], self._symmetric(layout.join(*state)), np.nan)
 
     def states(self, points: Floats, inside: bool = False) -> Floats:
-        logs = _INSIDE * self.infinite if inside else self.logs
+        logs = (_INSIDE if inside else _INFINITE) * self.infinite
         return np.hstack([points, np.broadcast_to(logs, (len(points), len(logs)))])
-
-
-def symmetries(scaled: Scaled) -> list[tuple[int, ...] | None]:
-    """The classes of entries in the symmetric states that plateaus have, and None for the rest.
-
-    Sign units have a kink where they are identical, which a search from elsewhere never hits.
-    """
-    K, M = scaled.K, scaled.M
-    found: dict[tuple[int, ...], None] = {}
-    uneven, ones = np.cos(np.arange(M) + 1.0) * np.ones((K, 1)), np.ones((K, M))
-    for R, apart in itertools.product((ones, ones + np.eye(K, M), uneven), (0.0, 1.0)):
-        Q = np.full((K, K), 9.0 * M) + apart * np.eye(K)
-        if scaled.problem.spherical:  # Units on different spheres are not alike.
-            Q += np.diag(np.unique(scaled.problem.squared_norms, return_inverse=True)[1])
-        classes = Coordinates(scaled.problem, Origin(Q, R, scaled.readout)).classes
-        labels = tuple(np.unique(classes, return_index=True)[1][classes].tolist())
-        # Twins cannot differ in R, and a start that has no symmetry adds nothing.
-        if (apart or (R[0] == R).all()) and len(set(labels)) < K * (M + 1) + K * (K + 1) // 2:
-            found[labels] = None
-    return [*found, None]
-
-
-def infinite_sets(scaled: Scaled) -> Iterator[tuple[bool, ...]]:
-    """Which units may be infinite together. Of alike units, the first ones stand for any."""
-    is_alike = len(set(scaled.readout)) == 1
-    for infinite in itertools.product((False, True), repeat=scaled.K):
-        is_sorted = list(infinite) == sorted(infinite, reverse=True)
-        if not any(infinite) or (
-            scaled.can_grow and (is_sorted or (scaled.K <= 3 and not is_alike))
-        ):
-            yield infinite
-
-
-def guesses(region: CommitteeRegion, count: int, generator: np.random.Generator) -> Floats:
-    """Random students, half of them with each unit near one of the teacher's or its opposite."""
-    scaled = region.scaled
-    K, M, teacher = scaled.K, scaled.M, scaled.teacher
-    angles = (region.finest_angle * 3) ** generator.random((count, K, 1))
-    along = generator.standard_normal((count, K, M))
-    pairing = generator.permuted(np.tile(np.arange(max(K, M)) % M, (count, 1)), axis=1)[:, :K]
-    signs = np.where(generator.random((count, K, 1)) < 0.8, 1, -1)
-    is_near = np.arange(count) % 2 == 0
-    along[is_near] = (signs * np.eye(M)[pairing] + angles * along)[is_near]
-    angles[~is_near] = 1.0 if K * M > 1 else np.sqrt(angles[~is_near])
-    across = angles * generator.standard_normal((count, K, K + 1)) / np.sqrt(K + 1)
-    v = np.broadcast_to(scaled.readout, (count, K))
-    if scaled.is_trained:
-        v = scaled.problem.teacher.readout[pairing] * generator.normal(0.7, 0.6, (count, K))
-    state = State(along / np.sqrt(teacher.T.diagonal()), across @ across.swapaxes(1, 2), v)
-    if scaled.can_grow:  # A smaller angle needs a larger norm, to be held against the noise.
-        norms = scaled.balanced_norm * 30 ** generator.random((count, K)) / angles[..., 0] / 2
-    else:
-        norms = np.sqrt(teacher.T.diagonal().mean()) * 2 ** generator.normal(0, 0.7, (count, K))
-    sizes = np.where(region.infinite, 1, norms) / np.sqrt(scaled.teacher.squares(state))
-    return region.nearest(scaled.entries(*state.sized(sizes)))

@@ -1,30 +1,30 @@
 """`solve` and `drift` for committees: choose the method and the starts, and label the result."""
 
-import itertools
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from tutelage._committee.averages.general.method import general_method
-from tutelage._committee.averages.method import Method
-from tutelage._committee.averages.perceptron import perceptron_method
-from tutelage._committee.dataset import labelled, require_room
-from tutelage._committee.model.starts import RandomStart, Size, require_size
+from tutelage._committee.averages.choice import method_of
+from tutelage._committee.averages.error import require_errors
+from tutelage._committee.dataset import OWN_DIMENSIONS, labelled, require_room
+from tutelage._committee.model.starts import Origin, RandomStart, Size, require_size
 from tutelage._committee.problem import Problem
-from tutelage._committee.theory.coordinates import Coordinates
-from tutelage._committee.theory.motion import committee_equation
-from tutelage._committee.theory.turns import turns_of_schedules
+from tutelage._committee.theory.chart import SymmetricChart, start_of
+from tutelage._committee.theory.clock import STEADY, clock_of
+from tutelage._committee.theory.curve import Curves
+from tutelage._committee.theory.field import HELD, VectorField
 from tutelage._core.description import Description, InputErrors, description
 from tutelage._core.errors import FlowError
-from tutelage._core.fields import Count, one_of
+from tutelage._core.fields import Count, Positive, one_of
 from tutelage._core.options import Seed, Timed
 from tutelage._core.result import attributes
 from tutelage._core.runs import Runs
 from tutelage._core.workers import progress_bar
-from tutelage._dynamics.integration import Obstacle, Path, follow
+from tutelage._dynamics.accuracy import MOST_EFFORT, efforts, uncertainty
+from tutelage._dynamics.integration import Obstacle
 from tutelage._numerics.arrays import Floats
 
 
@@ -36,7 +36,7 @@ class Theory(Description):
     runs: Runs = 1
     rng: Seed = None
     method: Annotated[str, one_of("auto", "general")] = "auto"
-    effort: Annotated[Count, Field(le=1024)] = 1
+    effort: Annotated[Count, Field(le=MOST_EFFORT)] = 1
 
     def check(self, problem: Problem) -> None:
         """Raise unless the problem's start can be drawn like this."""
@@ -47,15 +47,22 @@ class Theory(Description):
             raise InputErrors([("size", f"{text}, runs and rng that you give to simulate")])
         require_size(problem.student, problem.teacher, self.size)
 
-    def starts(self, problem: Problem) -> list[Coordinates]:
+    def origins(self, problem: Problem) -> list[Origin]:
         """The one start of `Overlaps`, or the starts that `simulate` draws."""
-        origins = problem.start.origins(problem, self.size or 0, self.runs, self.rng)
-        return [Coordinates(problem, origin) for origin in origins]
+        networks = problem.student, problem.teacher, problem.spherical
+        return problem.start.origins(*networks, self.size or 0, self.runs, self.rng)
+
+    def fields(self, problem: Problem, effort: int) -> list[VectorField]:
+        """The vector field of the method to use, and then those of its replicas."""
+        method = method_of(problem, effort, is_general=self.method == "general")
+        return [VectorField(problem, own) for own in (method, *method.replicas)]
 
 
 @description
 class Solution(Theory, Timed):
     """The arguments of `solve`."""
+
+    stop_below: Positive | None = None
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
@@ -64,32 +71,13 @@ class Solution(Theory, Timed):
         require_room(problem, runs, len(times), copies=12)
 
 
-def best_method(problem: Problem, effort: int = 1) -> Method:
-    """The rule's own method for this problem, or else the general one."""
-    own = perceptron_method(problem) or problem.rule.own_method(problem, effort)
-    if own and (schedules := problem.rule.schedules().values()):
-        return own._replace(turns=partial(turns_of_schedules, problem, schedules))
-    return own or general_method(problem, effort)
-
-
-def _methods(problem: Problem, options: Theory) -> list[Method]:
-    """The method to use, and then its replicas."""
-    method = (best_method if options.method == "auto" else general_method)(problem, options.effort)
-    return [method, *method.replicas]
-
-
 def _with_uncertainty(versions: list[dict[str, Floats]]) -> dict[str, Floats]:
-    """The first version's values, each with a bound on the error of its entries.
-
-    A replica has a quarter of the points, so its error is at least twice as large. The bound is
-    therefore some four to eight standard errors.
-    """
+    """The first version's values, each with a bound on the error of its entries."""
     values, *replicas = versions
     bounds = {}
     for name, array in values.items() if replicas else ():
-        distances = np.abs([replica[name] - array for replica in replicas])
-        entries = range(values["error"].ndim + 1, distances.ndim)
-        bounds[f"{name}_uncertainty"] = 1.5 * distances.max(axis=(0, *entries))
+        own = uncertainty(np.array([replica[name] - array for replica in replicas]))
+        bounds[f"{name}_uncertainty"] = own.max(axis=tuple(range(values["error"].ndim, own.ndim)))
     return values | bounds
 
 
@@ -97,70 +85,75 @@ def _result(
     job: str,
     problem: Problem,
     options: Theory,
-    method: Method,
+    field: VectorField,
     runs: list[dict[str, Floats]],
+    stops: list[dict[str, Floats]],
     **leading: Floats,
 ) -> xr.Dataset:
     """The Dataset, which has a `run` dimension only if each run has its own start."""
     arguments: dict[str, Any] = options.to_dict()
-    if not problem.start.has_runs:
-        arguments = {k: v for k, v in arguments.items() if k not in ("size", "runs", "rng")}
-        return labelled(problem, leading, runs[0], attributes(job, problem, arguments, method.name))
-    return labelled(
-        problem,
-        {"run": problem.start.run_numbers(len(runs)), **leading},
-        {name: np.stack([run[name] for run in runs]) for name in runs[0]},
-        attributes(job, problem, arguments, method.name),
-    )
+    each = {"run": problem.start.run_numbers(len(runs))} if problem.start.has_runs else {}
+    for unused in () if each else ("size", "runs", "rng"):
+        del arguments[unused]
+
+    def stacked(rows: list[dict[str, Floats]]) -> dict[str, Floats]:
+        return {k: np.stack([row[k] for row in rows]) for k in rows[0]} if each else rows[0]
+
+    others = {
+        name: ((*each, *OWN_DIMENSIONS.get(name.removeprefix("final_"), ())), array)
+        for name, array in (stacked(stops).items() if stops else ())
+    }
+    attrs = attributes(job, problem, arguments, field.method.name)
+    return labelled(problem, each | leading, stacked(runs), attrs, **others)
 
 
 def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Dataset:
-    """Follow a problem's flow from each of its starts."""
+    """Follow a problem's flow from each of its starts, with more effort until it is resolved."""
     options.check(problem)
-    methods, times = _methods(problem, options), problem.start.recorded_times(options)
-    starts, paths, shortest = options.starts(problem), [], Path(times, None, times[-1], times)
-    turns = methods[0].turns(times[-1])
-    with progress_bar(len(starts) * len(methods) * len(times), "times", progress) as bar:
-        for start, method in itertools.product(starts, methods):
-            # Nothing after an obstacle is returned, so nothing after it is computed.
-            paths.append(
-                follow(
-                    committee_equation(start, method),
-                    times[: len(shortest.states)],
-                    bar.update,
-                    turns,
+    fields, times = cache(partial(options.fields, problem)), problem.start.recorded_times(options)
+    first, origins = fields(options.effort), options.origins(problem)
+    clock, obstacle, runs, stops = clock_of(problem, times[-1]), None, [], []
+    with progress_bar(len(origins) * len(first) * len(times), "times", progress) as bar:
+        for origin in origins:
+            for effort in efforts(options.effort):
+                bar.total += len(first) * len(times) * (effort > options.effort)
+                curves = Curves(
+                    fields(effort), origin, clock, times, options.stop_below, bar.update
                 )
-            )
-            shortest = paths[-1] if paths[-1].obstacle else shortest
-    reached, states = len(shortest.states), (path.states for path in paths)
-    runs = [
-        _with_uncertainty([start.observe(next(states)[:reached], m.scrambling) for m in methods])
-        for start in starts
-    ]
-    for start, run in zip(starts, runs, strict=True):
-        for array in run.values():
-            array[times[:reached] < start.time] = np.nan
-    result = _result("solve", problem, options, methods[0], runs, time=times[:reached])
-    if shortest.obstacle:
-        raise FlowError.stopping(result, str(shortest.obstacle), shortest.time)
+                if curves.is_resolved:
+                    break
+            # Nothing after an obstacle is returned, so nothing after it is computed.
+            times, obstacle = curves.times, curves.obstacle or obstacle
+            runs.append(_with_uncertainty(curves.versions))
+            stops += [curves.stop] if options.stop_below else []
+    runs = [{name: array[: len(times)] for name, array in run.items()} for run in runs]
+    result = _result("solve", problem, options, first[0], runs, stops, time=times)
+    if obstacle:
+        raise FlowError.stopping(result, str(obstacle), obstacle.time)
     return result
 
 
-def _drift_at(start: Coordinates, method: Method) -> dict[str, Floats]:
+def _drift_at(field: VectorField, origin: Origin) -> dict[str, Floats]:
+    state, classes = start_of(field, origin)
+    chart, layout = SymmetricChart(field, state, field.parameters, STEADY, classes), field.layout
     try:
-        dU, dP, dv = start.unpack(
-            committee_equation(start, method).velocity(start.time, start.start)
-        )
+        rates = chart.equation.velocities(origin.time, chart.start[None])[0]
     except Obstacle as obstacle:
-        raise FlowError(str(obstacle), start.time) from None
-    half = dU @ start.T @ start.unpack(start.start).U.T
-    error = start.observe(start.start[None], method.scrambling)["error"][0]
-    return {"error": error, "dQ": half + half.T + dP, "dR": dU @ start.T, "d_output_weights": dv}
+        raise FlowError(str(obstacle), origin.time) from None
+    dU, dP, dv = layout.views(np.where(chart.classes == HELD, 0, rates[chart.classes]))
+    half, error = dU @ layout.T @ layout.views(state).U.T, field.errors(state[None])
+    require_errors(error)
+    return {
+        "error": error[0],
+        "dQ": half + half.T + dP,
+        "dR": dU @ layout.T,
+        "d_output_weights": dv,
+    }
 
 
 def drift(problem: Problem, options: Theory) -> xr.Dataset:
     """The error and the overlaps' rates of change at each of a problem's starts."""
     options.check(problem)
-    methods, starts = _methods(problem, options), options.starts(problem)
-    runs = [_with_uncertainty([_drift_at(start, method) for method in methods]) for start in starts]
-    return _result("drift", problem, options, methods[0], runs)
+    fields, origins = options.fields(problem, options.effort), options.origins(problem)
+    runs = [_with_uncertainty([_drift_at(field, origin) for field in fields]) for origin in origins]
+    return _result("drift", problem, options, fields[0], runs, [])

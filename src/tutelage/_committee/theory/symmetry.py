@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tutelage._committee.problem import Problem
+from tutelage._committee.rules.reading import may_read
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.covariance import first_twins
 
@@ -10,7 +12,39 @@ def _ranks(values: np.ndarray) -> Integers:
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
 
-def pair_classes(overlaps: Floats, kinds: Integers) -> Integers:
+def state_classes(problem: Problem, students: Floats, mixed: Floats, *traits: Floats) -> Integers:
+    """Number the entries of a state, so that those which a symmetry exchanges share a number.
+
+    Args:
+        students, mixed: Q and R, or P and U.
+        traits: Whatever else tells the student's units apart, such as their output weights.
+    """
+    layout, parts, (K, M) = problem.layout, problem.rule.parts(), mixed.shape
+    # A rule that reads indices or overlaps can tell units apart.
+    teachers = np.arange(M) if parts.overlaps else _ranks(problem.teacher.readout)
+    kinds = np.zeros(K, int)
+    for trait in [np.arange(K)] if parts.overlaps or may_read(parts, "index") else traits:
+        kinds = _ranks(kinds * K + _ranks(trait))
+    overlaps = np.vstack([np.hstack([layout.T, mixed.T]), np.hstack([mixed, students])])
+    pairs = _pair_classes(overlaps, np.concatenate([teachers, M + kinds]))
+    within = np.minimum(pairs[M:, M:], pairs[M:, M:].T)
+    units = -1 - within.diagonal()
+    return _ranks(layout.join(pairs[M:, :M], within, units, units - pairs.size))
+
+
+def unseen_teachers(problem: Problem, U: Floats) -> np.ndarray:
+    """The teacher's units with which the student can never gain an overlap.
+
+    An even unit gives the same labels if it is reversed. So if it is at right angles to all other
+    units, nothing favours either sign of an overlap with it.
+    """
+    is_alone = ~U.any(axis=0) & (np.count_nonzero(problem.layout.T, axis=0) == 1)
+    return is_alone & (
+        is_alone.any() and problem.teacher.g.is_even and not problem.rule.parts().overlaps
+    )
+
+
+def _pair_classes(overlaps: Floats, kinds: Integers) -> Integers:
     """Number the pairs of units, so that pairs which a symmetry exchanges share a number.
 
     A symmetry permutes units of equal kind and leaves the overlaps as they are. Identical units

@@ -9,7 +9,7 @@ Otherwise each line has the rest of its episode in further Sobol coordinates.
 import itertools
 import math
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,6 @@ from tutelage._committee.averages.batches import Cases
 from tutelage._committee.averages.sampling import Sample, Sampler, dimensions
 from tutelage._committee.model.network import Committee
 from tutelage._committee.problem import Problem
-from tutelage._committee.rules.base import parameters_of
 from tutelage._committee.rules.reading import may_read
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
@@ -105,11 +104,6 @@ class Episodes:
         self.parts, self.length = problem.rule.parts(), problem.rule.episode_length
         self.by_position = may_read(self.parts, "position")
         self.is_discrete = _has_few_outcomes(problem)
-        # Problems that differ only in their rates, as along a branch, share their tables.
-        names = parameters_of("feedback", self.parts.feedback) if self.parts.feedback else []
-        numbers = tuple(getattr(problem.rule, parameter.name) for parameter in names)
-        self.tables = _shelf(sampler.batches.key, numbers, self.length, scrambling)
-        self.others: Floats | None = None
 
     def cases(self, sample: Sample, weights: Floats, output_weights: Floats) -> Cases:
         """The cases of a sample, which was drawn for these stacked weights."""
@@ -130,13 +124,16 @@ class Episodes:
             self.sampler.batches.judge(own, others, sample.points.lines, positions), positions
         )
 
+    @cached_property
+    def _other_coordinates(self) -> tuple[Floats, Floats]:
+        """For each other example of each line, its Gaussian numbers and the number for its flip."""
+        spare = self.lines.spare[:, 1:].reshape(-1, dimensions(self.problem) + 1)
+        return special.ndtri(spare[:, :-1]), spare[:, -1].copy()
+
     def _sampled_others(self, weights: Floats, output_weights: Floats) -> Floats:
-        if self.others is None:
-            self.others = self.lines.spare[:, 1:].reshape(-1, dimensions(self.problem) + 1).copy()
-            self.others[:, :-1] = special.ndtri(self.others[:, :-1])
-            self.others[:, -1] = np.where(self.others[:, -1] < self.problem.teacher.flip, -1, 1)
-        fields = self.others[:, :-1] @ self.sampler.factor(weights).T
-        fields[:, -1] = self.others[:, -1]
+        normals, uniforms = self._other_coordinates
+        fields = normals @ self.sampler.factor(weights).T
+        fields[:, -1] = np.where(uniforms < self.sampler.flip, -1, 1)
         examples = self.sampler.batches.observe(fields, output_weights)
         shape = len(self.lines.weights), self.length - 1
         return np.stack([examples.outputs.reshape(shape), examples.labels.reshape(shape)], axis=1)
@@ -149,11 +146,14 @@ class Episodes:
             return None
         order = np.lexsort(outcomes.T[1::-1])
         values, probabilities = outcomes[order, :2] + 0.0, outcomes[order, 2]  # + 0.0 drops −0
-        if (key := values.tobytes()) not in self.tables:
-            if len(self.tables) > _MOST_TABLES:
-                self.tables.clear()
-            self.tables[key] = self._table(values)
-        if (table := self.tables[key]) is None:
+        # Problems that differ only in their rates, as along a branch, share their tables.
+        batches = self.sampler.batches
+        tables = _shelf(batches.key, batches.feedback_numbers(), self.length, self.scrambling)
+        if (key := values.tobytes()) not in tables:
+            if len(tables) > _MOST_TABLES:
+                tables.clear()
+            tables[key] = self._table(values)
+        if (table := tables[key]) is None:
             return None
         ways = np.exp(table.log_ways + table.counts @ np.log(probabilities + 1e-300))
         chances = table.chances @ ways + 1e-300

@@ -7,8 +7,8 @@ from tutelage._committee.averages.general.probe import repeated_feedback
 from tutelage._committee.averages.sampling import Sample, Sampler
 from tutelage._committee.model.compiled_networks import Examples
 from tutelage._committee.problem import Problem
-from tutelage._committee.theory.motion import Divergence
 from tutelage._core.errors import InputError, RuleError
+from tutelage._dynamics.integration import Divergence
 from tutelage._numerics.arrays import Floats
 
 _FEWEST_CONTRIBUTING = 10  # lines

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from tutelage._committee.averages.general.guards import (
     rests_on_few_lines,
 )
 from tutelage._committee.averages.general.probe import Findings, probe
-from tutelage._committee.averages.method import Averages, Method, State, Teacher
+from tutelage._committee.averages.general.residuals import split_at_residuals
+from tutelage._committee.averages.method import RULE, Averager, Averages, Method, parameter_values
 from tutelage._committee.averages.sampling import Sample, Sampler, dimensions, symmetries
+from tutelage._committee.model.layout import Layout, State
 from tutelage._committee.problem import Problem
 from tutelage._committee.rules.reading import may_read
-from tutelage._committee.theory.turns import turns_of_rule, turns_of_schedules
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
 from tutelage._dynamics.integration import Obstacle
@@ -31,19 +32,19 @@ MOST_COORDINATES = 20_000  # of SciPy's Sobol points
 _POINTS = 2**14
 _FEWEST_LINES = 1024
 _REPLICAS = 4
-_TOLERANCE = 3e-6
-_NO_ERROR = 1e-13
+_TOLERANCE = 3e-6  # of a step, which keeps the integrator's error below that of the points
+_NO_ERROR = 1e-13  # Below this error, steps are rare because there is nothing left to learn.
 _SOME_TIMES = (0.7, 6.1, 37.0, 530.0, 1e6)
 _SOME_STATES = ((1.0, 1.0), (3.1, 0.4), (0.3, 0.05))  # a size in the teacher's span, and one across
 
-# From a set of lines and their scrambling, the function that averages with them.
-Averager = Callable[[Lines, int], Callable[[float, State], Averages]]
-
 
 def sampled_method(
-    name: str, sampler: Sampler, spare: int, effort: int, averager: Averager
+    name: str, sampler: Sampler, spare: int, effort: int, averager: Callable[[Lines, int], Averager]
 ) -> Method:
-    """A method with one large set of lines, and replicas with smaller, independent sets."""
+    """A method with one large set of lines, and replicas with smaller, independent sets.
+
+    `averager` makes the function that averages with a set of lines and their scrambling.
+    """
     problem, size = sampler.problem, dimensions(sampler.problem)
     if size > MOST_UNITS or size + spare > MOST_COORDINATES:
         raise InputError(
@@ -74,59 +75,71 @@ def sampled_method(
     return with_lines(count, 0, tolerance)._replace(replicas=tuple(replicas))
 
 
-def pull_of(steps: Floats, sample: Sample, teacher: Teacher, weights: Floats) -> Floats:
-    """`Averages.pull` from weighted steps, with a row for each example."""
-    M, D = len(teacher.T), len(weights)
+def drift_of(steps: Floats, sample: Sample, layout: Layout, weights: Floats) -> Floats:
+    """`Averages.drift` from weighted steps, with a row for each example."""
+    M, D = layout.M, len(weights)
     along = sample.correlate(steps)
     return np.concatenate(
-        [along[..., :M] @ teacher.inverse, along[..., M:D] @ weights[M:, M:].T], -1
+        [along[..., :M] @ layout.inverse, along[..., M:D] @ weights[M:, M:].T], -1
     )
 
 
 def general_method(problem: Problem, effort: int) -> Method:
     """Average the rule's own functions."""
     refuse_ties(problem)
-    rule, teacher = problem.rule, Teacher.of(problem)
+    layout, parts, readout = problem.layout, problem.rule.parts(), problem.student.readout
     sampler = Sampler(problem, symmetries(problem))
-    is_scheduled = may_read(rule.parts(), "time")
-    first_time, schedules = problem.start.first_time, rule.schedules().values()
+    batches, first_time = sampler.batches, problem.start.first_time
 
-    def look(time: float) -> Findings:
-        return probe(problem, sampler.batches, problem.student.readout, time)
+    def look(time: float, weights: Floats) -> Findings:
+        batches.use_weights(weights)
+        return probe(problem, batches, readout, time)
 
-    def levels_at(time: float, weights: Floats) -> list[float]:
-        sampler.batches.use_weights(weights)
-        return look(time).levels
+    @lru_cache(maxsize=8)
+    def survey(numbers: bytes) -> tuple[Findings, bool]:
+        """The edges under the current parameters, and whether time or overlaps move them.
 
-    # Most rules that see the time or the overlaps change only the size of their steps with them,
-    # and then one look is enough.
-    times = [first_time + later for later in _SOME_TIMES * is_scheduled]
-    states = [teacher.stacked(teacher.generic(problem.student.readout, *x)) for x in _SOME_STATES]
-    levels = levels_at(first_time, states[0])
-    trials = [(time, states[0]) for time in times]
-    trials += [(first_time, weights) for weights in states[1:] * rule.parts().overlaps]
-    levels_move = any(levels_at(*trial) != levels for trial in trials)
-    sampler.use_levels(levels)
+        Most rules that see those change only the size of their steps with them.
+        """
+        states = [layout.weights(layout.generic(readout, *sizes)) for sizes in _SOME_STATES]
+        trials = []
+        if may_read(parts, "time"):
+            trials += [(first_time + later, states[0]) for later in _SOME_TIMES]
+        if parts.overlaps:
+            trials += [(first_time, weights) for weights in states[1:]]
+        found = look(first_time, states[0])
+        return found, any(look(*trial)[:2] != found[:2] for trial in trials)
 
-    def averager(lines: Lines, scrambling: int) -> Callable[[float, State], Averages]:
+    def edges_key(parameters: Floats) -> bytes:
+        """A built-in rule's parameters are rates, which move no edge."""
+        return b"" if problem.rule.is_built_in else parameters[RULE:].tobytes()
+
+    first = np.array([*parameter_values(problem, first_time).values()])
+    sampler.use_levels(survey(edges_key(first))[0].levels)
+
+    def averager(lines: Lines, scrambling: int) -> Averager:
         episodes = Episodes(problem, sampler, lines, scrambling)
 
-        def averages(time: float, state: State) -> Averages:
-            sampler.batches.use_weights(weights := teacher.stacked(state))
-            for schedule in schedules:  # which says more of a bad rate than the compiled one can
-                schedule(time)
-            if levels_move:
-                sampler.use_levels(look(time).levels)
+        def averages(time: float, state: State, parameters: Floats) -> Averages:
+            sampler.use_parameters(parameters)
+            weights, (edges, edges_move) = layout.weights(state), survey(edges_key(parameters))
+            edges = look(time, weights) if edges_move else edges
+            batches.use_weights(weights)
+            if edges.levels != sampler.levels:
+                sampler.use_levels(edges.levels)
             sample = sampler.sample(lines, weights, state.v)
+            if edges.residuals:
+                noise = 0.0 if problem.teacher.is_binary else sampler.noise
+                sample = split_at_residuals(sample, edges.residuals, noise)
             cases = episodes.cases(sample, weights, state.v)
-            tally = sampler.batches.tally(sample.examples, sample.points.weights, cases, time)
+            tally = batches.tally(sample.examples, sample.points.weights, cases, time)
             require_numbers(problem, sample, tally.squares, time)
-            pull = pull_of(tally.steps, sample, teacher, weights)
+            drift = drift_of(tally.steps, sample, layout, weights)
             # A replica is allowed to be poor: that is what its distance from the result shows.
             if scrambling == 0:
                 size = np.abs(tally.steps).sum()
                 is_rare = rests_on_few_lines(sample, tally.squares)
-                is_rare = is_rare and (size > 0 or look(time).is_active)
+                is_rare = is_rare and (size > 0 or look(time, weights).is_active)
                 is_poor = is_rare or misses_a_reward(sampler, sample, cases, size, time)
                 if (
                     is_poor
@@ -136,13 +149,8 @@ def general_method(problem: Problem, effort: int) -> Method:
                         "the steps that matter are too rare for the general method to resolve the "
                         "drift, or their variance is infinite. Raise effort, or use simulate."
                     )
-            return Averages(pull, tally.noise, tally.output)
+            return Averages(drift, tally.noise, tally.output)
 
         return averages
 
-    method = sampled_method("general", sampler, spare_coordinates(problem), effort, averager)
-    if schedules:
-        return method._replace(turns=partial(turns_of_schedules, problem, schedules))
-    if is_scheduled:
-        return method._replace(turns=partial(turns_of_rule, problem, sampler.batches))
-    return method
+    return sampled_method("general", sampler, spare_coordinates(problem), effort, averager)

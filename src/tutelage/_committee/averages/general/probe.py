@@ -1,5 +1,6 @@
-"""A look at a rule as a function of one unit's field, to find its edges."""
+"""A look at a rule as a function of one unit's field and of t − s, to find its edges."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ _MOST_LEVELS = 7
 
 
 class Findings(NamedTuple):
-    """The fields at which a rule jumps or has a kink, and whether it takes any step at all."""
+    """Where a rule jumps or has a kink, in the field and in t − s, and whether it steps at all."""
 
     levels: list[float]
+    residuals: list[float]
     is_active: bool
 
 
@@ -36,47 +38,63 @@ def repeated_feedback(problem: Problem, batches: Batches, examples: Examples) ->
 
 def uniform_examples(
     problem: Problem, batches: Batches, x: Floats, y: Floats, output_weights: Floats
-) -> tuple[Examples, Floats]:
-    """Examples with all student fields at x and all teacher fields at y, and their feedback."""
+) -> Examples:
+    """Examples with all student fields at x and all teacher fields at y."""
     M, K = problem.teacher.units, problem.student.units
     fields = np.zeros((len(x), M + K + 2))
     fields[:, :M], fields[:, M : M + K], fields[:, -1] = y[:, None], x[:, None], 1
-    examples = batches.observe(fields, output_weights)
-    return examples, repeated_feedback(problem, batches, examples)
+    return batches.observe(fields, output_weights)
 
 
 def probe(problem: Problem, batches: Batches, output_weights: Floats, time: float) -> Findings:
-    """Scan all student fields together, in episodes that repeat one example."""
+    """Scan all student fields together, and then the label, in episodes that repeat one example."""
 
-    def steps(x: Floats, y: Floats) -> Floats:
-        every_y = np.repeat(y, x.shape[1])
-        examples, feedbacks = uniform_examples(problem, batches, x.ravel(), every_y, output_weights)
-        cases = Cases.one_each(feedbacks, np.zeros(x.size, np.int64))
-        return (
-            batches.tally(examples, np.ones(x.size), cases, time).steps.sum(axis=1).reshape(x.shape)
-        )
+    def steps(examples: Examples) -> Floats:
+        feedbacks, count = repeated_feedback(problem, batches, examples), len(examples.labels)
+        cases = Cases.one_each(feedbacks, np.zeros(count, np.int64))
+        return batches.tally(examples, np.ones(count), cases, time).steps.sum(axis=1)
 
-    # Overlapping intervals, each halved towards its largest second difference. That falls by 4 in
-    # each round where the rule is smooth, but only by 2 at a kink and not at all at a jump.
+    def by_field(x: Floats, y: Floats) -> Floats:
+        return steps(uniform_examples(problem, batches, x, y, output_weights))
+
+    def by_residual(residuals: Floats, y: Floats) -> Floats:
+        examples = uniform_examples(problem, batches, y, y, output_weights)
+        examples.labels[:] = examples.outputs + residuals
+        return steps(examples)
+
+    # A discrete output changes only where a field or a vote does, which is cut anyway.
+    is_real = not (problem.student.is_scale_free and problem.teacher.is_scale_free)
+    try:
+        with np.errstate(all="ignore"):  # The scan goes where no run would.
+            levels, is_active = _edges(by_field)
+            residuals = _edges(by_residual)[0] if is_real and not problem.rule.is_built_in else []
+    except RuleError:  # If it matters, the real examples will raise it again.
+        return Findings([], [], True)
+    return Findings(levels, sorted(residuals), is_active)
+
+
+def _edges(steps: Callable[[Floats, Floats], Floats]) -> tuple[list[float], bool]:
+    """The edges in the first argument that the second does not move, and whether any step is ≠ 0.
+
+    Overlapping intervals are each halved towards their largest second difference. That falls by 4
+    in each round where the rule is smooth, but only by 2 at a kink and not at all at a jump.
+    """
     y = np.repeat(_TEACHER_FIELDS, len(_GRID) - 2)
     start, width = np.tile(_GRID[:-2], 4), np.tile(_GRID[2:] - _GRID[:-2], 4)
     floor, is_active = None, True
-    try:
-        with np.errstate(all="ignore"):  # The scan goes where no run would.
-            for halving in range(_HALVINGS):
-                values = steps(start[:, None] + width[:, None] * np.linspace(0, 1, 5), y)
-                bends = np.abs(np.diff(values, 2))
-                if floor is None:
-                    floor, is_active = 1e-10 * np.abs(values).max(axis=1), bool(values.any())
-                    first = bends.max(axis=1)
-                kept = bends.max(axis=1) > np.maximum(floor, first * 0.5**halving / 8)
-                start, width = start + bends.argmax(axis=1) * width / 4, width / 2
-                start, width, y, floor, first = (a[kept] for a in (start, width, y, floor, first))
-                if not len(y):
-                    break
-    except RuleError:  # If it matters, the real examples will raise it again.
-        return Findings([], True)
-    return Findings(_shared_levels(start + width / 2, y), is_active)
+    for halving in range(_HALVINGS):
+        x = start[:, None] + width[:, None] * np.linspace(0, 1, 5)
+        values = steps(x.ravel(), y.repeat(5)).reshape(x.shape)
+        bends = np.abs(np.diff(values, 2))
+        if floor is None:
+            floor, is_active = 1e-10 * np.abs(values).max(axis=1), bool(values.any())
+            first = bends.max(axis=1)
+        kept = bends.max(axis=1) > np.maximum(floor, first * 0.5**halving / 8)
+        start, width = start + bends.argmax(axis=1) * width / 4, width / 2
+        start, width, y, floor, first = (a[kept] for a in (start, width, y, floor, first))
+        if not len(y):
+            break
+    return _shared_levels(start + width / 2, y), is_active
 
 
 def _shared_levels(edges: Floats, y: Floats) -> list[float]:

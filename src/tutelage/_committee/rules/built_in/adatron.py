@@ -1,19 +1,12 @@
 """The online AdaTron rule."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from tutelage._committee.averages.perceptron import ClosedForm
-from tutelage._committee.model.schedule import at
-from tutelage._committee.rules.base import Parts, Unit, stuck_at_zero
+from tutelage._committee.model.network import Committee
+from tutelage._committee.rules.base import ClosedForm, Parts, Unit, stuck_at_zero
 from tutelage._committee.rules.built_in.classic import ClassicRule
 from tutelage._core.description import description
-
-if TYPE_CHECKING:
-    from tutelage._committee.problem import Problem
 
 
 def _step(unit: Unit, learning_rate: float) -> float:
@@ -46,8 +39,8 @@ class AdaTron(ClassicRule, name="adatron"):
     def parts(self) -> Parts:
         return Parts(_step)
 
-    def objection(self, problem: Problem) -> str | None:
-        return stuck_at_zero(problem)
+    def objection(self, student: Committee, squared_norms: Sequence[float]) -> str | None:
+        return stuck_at_zero(self, squared_norms)
 
-    def closed_form(self, time: float = 0.0) -> ClosedForm:
-        return ClosedForm(_averages, (at(self.learning_rate, time),))
+    def closed_form(self) -> ClosedForm:
+        return _averages

@@ -1,24 +1,25 @@
 """Associative reinforcement learning from delayed, unspecific feedback."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Annotated
+from functools import cache
+from typing import Annotated
 
-from tutelage._committee.averages.ar_hebb import ar_hebb_method
-from tutelage._committee.averages.perceptron import ClosedForm
-from tutelage._committee.model.schedule import Rate, at
-from tutelage._committee.rules.base import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.model.network import Committee
+from tutelage._committee.model.schedule import Rate
+from tutelage._committee.rules.base import (
+    ClosedForm,
+    EpisodeLength,
+    Parts,
+    Rule,
+    Unit,
+    stuck_at_zero,
+)
 from tutelage._core.description import description
 from tutelage._core.fields import NonNegative, one_of
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.special import MEAN_SIZE
-
-if TYPE_CHECKING:
-    from tutelage._committee.averages.method import Method
-    from tutelage._committee.problem import Problem
 
 
 def _associate(unit: Unit, hebb_rate: float) -> float:
@@ -46,15 +47,22 @@ def _hidden_instance(outputs: Floats, labels: Floats) -> float:
 _FEEDBACKS = {"hidden_instance": _hidden_instance, "average_error": _average_error}
 
 
-def _averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
-    rate, L, cost, pairings = numbers
-    error = angle / math.pi
-    net_rate, unlearning = rate - cost * (L - 1) * error, cost * L * error
-    return (
-        MEAN_SIZE * (net_rate * math.cos(angle) + cost * math.sin(angle / 2) ** 2),
-        MEAN_SIZE * (net_rate - cost / 2) * math.sin(angle),
-        rate**2 - 2 * rate * unlearning + cost * unlearning * (1 + pairings * (L - 1) * error),
-    )
+@cache
+def _closed_form(power: int) -> ClosedForm:
+    pairings = 3 if power == 2 else 1  # of two mistakes, in the mean of e²
+
+    def averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
+        L, rate, error = numbers[0], numbers[1], angle / math.pi
+        cost = numbers[2] / L**power  # one mistake's mean share in a₂e
+        net_rate, unlearning = rate - cost * (L - 1) * error, cost * L * error
+        return (
+            MEAN_SIZE * (net_rate * math.cos(angle) + cost * math.sin(angle / 2) ** 2),
+            MEAN_SIZE * (net_rate - cost / 2) * math.sin(angle),
+            rate**2 - 2 * rate * unlearning + cost * unlearning * (1 + pairings * (L - 1) * error),
+        )
+
+    averages.__name__ += f"_{power}"  # Compiled code is kept under this name.
+    return averages
 
 
 @description
@@ -82,19 +90,13 @@ class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
     def parts(self) -> Parts:
         return Parts(_unlearn, immediate=_associate, feedback=_FEEDBACKS[self.feedback])
 
-    def objection(self, problem: Problem) -> str | None:
-        return stuck_at_zero(problem)
+    def objection(self, student: Committee, squared_norms: Sequence[float]) -> str | None:
+        return stuck_at_zero(self, squared_norms)
 
     @property
     def power(self) -> int:
         """The power to which the feedback raises a mean over the episode."""
         return 2 if self.feedback == "hidden_instance" else 1
 
-    def closed_form(self, time: float = 0.0) -> ClosedForm:
-        L = self.episode_length
-        cost = at(self.unlearning_rate, time) / L**self.power  # one mistake's mean share in a₂e
-        pairings = 3 if self.power == 2 else 1  # of two mistakes, in the mean of e²
-        return ClosedForm(_averages, (at(self.hebb_rate, time), L, cost, pairings))
-
-    def own_method(self, problem: Problem, effort: int) -> Method | None:
-        return ar_hebb_method(problem, self, effort)
+    def closed_form(self) -> ClosedForm:
+        return _closed_form(self.power)

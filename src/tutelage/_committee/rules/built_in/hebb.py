@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from tutelage._committee.averages.perceptron import ClosedForm
-from tutelage._committee.model.schedule import at
-from tutelage._committee.rules.base import Parts, Unit
+from tutelage._committee.rules.base import ClosedForm, Parts, Unit
 from tutelage._committee.rules.built_in.classic import ClassicRule
 from tutelage._core.description import description
 from tutelage._numerics.special import MEAN_SIZE
@@ -28,5 +26,5 @@ class Hebb(ClassicRule, name="hebb"):
     def parts(self) -> Parts:
         return Parts(_step)
 
-    def closed_form(self, time: float = 0.0) -> ClosedForm:
-        return ClosedForm(_averages, (at(self.learning_rate, time),))
+    def closed_form(self) -> ClosedForm:
+        return _averages

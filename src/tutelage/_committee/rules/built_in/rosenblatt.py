@@ -3,9 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from tutelage._committee.averages.perceptron import ClosedForm
-from tutelage._committee.model.schedule import at
-from tutelage._committee.rules.base import Parts, Unit
+from tutelage._committee.rules.base import ClosedForm, Parts, Unit
 from tutelage._committee.rules.built_in.classic import ClassicRule
 from tutelage._core.description import description
 from tutelage._numerics.special import MEAN_SIZE
@@ -16,8 +14,8 @@ def _step(unit: Unit, learning_rate: float) -> float:
 
 
 def _averages(angle: float, norm: float, numbers: Sequence[float]) -> tuple[float, float, float]:
-    rate, pull = numbers[0], MEAN_SIZE * numbers[0]
-    return pull * math.sin(angle / 2) ** 2, -pull * math.sin(angle) / 2, rate**2 * angle / math.pi
+    rate, gain = numbers[0], MEAN_SIZE * numbers[0]
+    return gain * math.sin(angle / 2) ** 2, -gain * math.sin(angle) / 2, rate**2 * angle / math.pi
 
 
 @description
@@ -30,5 +28,5 @@ class Rosenblatt(ClassicRule, name="rosenblatt"):
     def parts(self) -> Parts:
         return Parts(_step)
 
-    def closed_form(self, time: float = 0.0) -> ClosedForm:
-        return ClosedForm(_averages, (at(self.learning_rate, time),))
+    def closed_form(self) -> ClosedForm:
+        return _averages

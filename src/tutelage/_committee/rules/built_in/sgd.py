@@ -1,19 +1,19 @@
 """Stochastic gradient descent on the squared error."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING
 
-from tutelage._committee.averages.sgd import sgd_method
+from tutelage._committee.model.network import Committee
 from tutelage._committee.model.schedule import Rate
-from tutelage._committee.rules.base import EpisodeLength, Parts, Rule, Unit, stuck_at_zero
+from tutelage._committee.rules.base import (
+    EpisodeLength,
+    Parts,
+    Rule,
+    Unit,
+    stuck_at_zero,
+)
 from tutelage._core.description import description
 from tutelage._core.fields import NonNegative
-
-if TYPE_CHECKING:
-    from tutelage._committee.averages.method import Method
-    from tutelage._committee.problem import Problem
 
 
 def _step(unit: Unit, learning_rate: float) -> float:
@@ -45,15 +45,11 @@ class SGD(Rule, name="sgd"):
     def parts(self) -> Parts:
         return Parts(_step, output_step=_output_step if self.output_rate else None)
 
-    def own_method(self, problem: Problem, effort: int) -> Method | None:
-        return sgd_method(problem, self)
-
-    def objection(self, problem: Problem) -> str | None:
-        student = problem.student
+    def objection(self, student: Committee, squared_norms: Sequence[float]) -> str | None:
         if student.is_scale_free:
             key = "output" if student.is_hard else "activation"
             return (
                 f"SGD cannot train a student with {key} = 'sign', whose gradient is zero; use erf, "
                 "tanh, relu or linear units with a linear output, or a rule such as Rosenblatt"
             )
-        return stuck_at_zero(problem) if student.g.is_flat_at_zero else None
+        return stuck_at_zero(self, squared_norms) if student.g.is_flat_at_zero else None

@@ -1,0 +1,180 @@
+"""A chart around perfect learning, in which the error keeps its digits however small it gets.
+
+That matters once the parameters change: the depth of a dip decides when the error comes back.
+
+A point is the shape z of the deviation and the logarithm of its amplitude a. U and v differ from
+the perfect state by a z, and P by a² z. In these terms the flow has a limit as a → 0. Where
+rounding would hide it, it is extrapolated from the amplitudes a₀ and 2a₀.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+
+from tutelage._committee.theory.chart import SymmetricChart
+from tutelage._dynamics.integration import Obstacle, jacobian
+from tutelage._numerics.arrays import Floats
+from tutelage._numerics.jit import compiled
+
+# a₀. Rounding, at 1e-16/a₀², and the extrapolation's error, at a₀², are then both near 1e-8.
+_LEAST_AMPLITUDE = 2e-4
+_TOLERANCE = 1e-7  # of a step, above both of those
+_ROUNDING = 1e-14  # of an error, relative to its natural size
+_DIFFERENCE_STEP = 1e-7
+_WORST_CONDITION = 1e5  # of the Jacobian at a perfect state that counts as isolated
+_NONLINEARITY = 0.05  # the most by which the scaled flow may differ between a₀ and 2a₀
+_DEEPEST = 1e-300  # the error that stands for one which has underflowed
+
+
+@compiled
+def _magnify(
+    points: Floats, centre: Floats, units: Floats, orders: Floats
+) -> tuple[Floats, Floats]:
+    """Two points of the outer chart for each of ours, and the factors that take z to them."""
+    factors, outer = (
+        np.empty((2 * len(points), len(centre))),
+        np.empty((2 * len(points), len(centre))),
+    )
+    for row in range(len(outer)):
+        amplitude = (1 + row % 2) * max(math.exp(points[row // 2, -1]), _LEAST_AMPLITUDE)
+        for i in range(len(centre)):
+            factors[row, i] = units[i] * (amplitude if orders[i] == 1 else amplitude**2)
+            outer[row, i] = centre[i] + factors[row, i] * points[row // 2, i]
+    return outer, factors
+
+
+@compiled
+def _reduce(
+    points: Floats, rates: Floats, factors: Floats, orders: Floats, sizes: Floats
+) -> Floats:
+    """Our velocities from the outer ones. ln a takes up all growth of Σ sizes · z^(2/order)."""
+    out = np.empty(points.shape)
+    for row in range(len(points)):
+        z, norm, growth = points[row], 0.0, 0.0
+        beyond = min(math.exp(z[-1]) / _LEAST_AMPLITUDE - 1, 0.0)
+        for i in range(len(orders)):
+            near, far = (
+                rates[2 * row, i] / factors[2 * row, i],
+                rates[2 * row + 1, i] / factors[2 * row + 1, i],
+            )
+            out[row, i] = near + beyond * (far - near)
+            weight = sizes[i] * (z[i] if orders[i] == 1 else 1.0)
+            norm, growth = norm + weight * z[i], growth + weight * out[row, i] / orders[i]
+        out[row, -1] = growth / norm
+        for i in range(len(orders)):
+            out[row, i] -= orders[i] * out[row, -1] * z[i]
+    return out
+
+
+class DeviationChart:
+    """The chart around a perfect state, which is the point `centre` of an outer chart."""
+
+    def __init__(self, outer: SymmetricChart, centre: Floats) -> None:
+        self.outer, self.centre, layout = outer, centre, outer.field.layout
+        K = layout.K
+        U, P, v, logs = np.ones((K, layout.M)), np.eye(K), np.ones(K), np.zeros(K)
+        self.diagonal = layout.join(0 * U, P, 0 * v, logs)[outer.entries]
+        self.orders = 1.0 + outer.is_spread
+        self.sizes = np.where(outer.is_spread, self.diagonal, 1)
+        of_P, of_v = layout.T.diagonal().mean(), np.abs(outer.field.problem.teacher.readout).max()
+        self.units = layout.join(U, np.full(P.shape, of_P), of_v * v, logs)[outer.entries]
+        scales, tolerance = np.ones(len(centre) + 1), max(_TOLERANCE, outer.field.method.tolerance)
+        self.equation = replace(
+            outer.equation,
+            velocities=self._velocities,
+            scales=lambda point: scales,
+            tolerance=lambda point: tolerance,
+            is_final=lambda time, point: False,
+        )
+
+    def _velocities(self, time: float, points: Floats) -> Floats:
+        outer, factors = _magnify(points, self.centre, self.units, self.orders)
+        rates = self.outer.equation.velocities(time, outer)
+        return _reduce(points, rates, factors, self.orders, self.sizes)
+
+    def from_outer(self, point: Floats) -> Floats:
+        """Our coordinates for a point of the outer chart."""
+        deviation = (point - self.centre) / self.units
+        amplitude = math.sqrt(self.sizes @ np.abs(deviation) ** (2 / self.orders))
+        return np.append(deviation / amplitude**self.orders, math.log(amplitude))
+
+    def to_outer(self, points: Floats) -> Floats:
+        """The inverse, for a stack of points."""
+        return self.centre + self.units * points[:, :-1] * np.exp(points[:, -1:] * self.orders)
+
+    def at_error(self, point: Floats, error: float) -> Floats:
+        """Our coordinates for an outer point whose deviation is rounded, but whose error is known.
+
+        U and v keep more digits than P, so P makes up what they leave of the error.
+        """
+        error = max(error, _DEEPEST)
+        spread = np.append(self.diagonal / self.diagonal.sum(), math.log(_DEEPEST) / 2)
+        gain = self._scaled_errors(spread[None])[0]
+        known = np.where(self.outer.is_spread, 0, (point - self.centre) / self.units)
+        own = (
+            self.errors(self.from_outer(self.centre + self.units * known)[None])[0]
+            if known.any()
+            else 0
+        )
+        if own >= error:
+            known, own = 0 * known, 0.0
+        square = known @ known + (error - own) / gain
+        shape = known / math.sqrt(square) + spread[:-1] * ((error - own) / gain / square)
+        return np.append(shape, math.log(square) / 2)
+
+    def states(self, points: Floats) -> Floats:
+        return self.outer.states(self.to_outer(points))
+
+    def _scaled_errors(self, points: Floats) -> Floats:
+        """ε/a²."""
+        outer, _ = _magnify(points, self.centre, self.units, self.orders)
+        amplitudes = np.exp(points[:, -1])
+        least = np.maximum(amplitudes, _LEAST_AMPLITUDE)
+        near, far = self.outer.errors(outer).reshape(-1, 2).T / [least**2, 4 * least**2]
+        return near + (amplitudes / least - 1) * (far - near)
+
+    def errors(self, points: Floats) -> Floats:
+        return self._scaled_errors(points) * np.exp(2 * points[:, -1])
+
+    def is_smooth(self, time: float) -> bool:
+        """Whether the scaled flow has a limit, which it lacks if the steps do not shrink with a."""
+        point = np.append(self.diagonal, -np.inf)[None]
+        outer, factors = _magnify(point, self.centre, self.units, self.orders)
+        near, far = self.outer.equation.velocities(time, outer) / factors
+        return bool(np.abs(far - near).max() <= _NONLINEARITY * np.abs(near).max())
+
+
+def chart_around(outer: SymmetricChart, time: float, point: Floats) -> DeviationChart | None:
+    """The chart around an isolated perfect state near a point, if there is one."""
+    moving, centre = ~outer.is_spread, np.where(outer.is_spread, 0, point)
+
+    def velocities(rows: Floats) -> Floats:
+        points = np.zeros((len(rows), len(point)))
+        points[:, moving] = rows
+        return outer.equation.velocities(time, points)[:, moving]
+
+    def derivative(values: Floats) -> Floats:
+        return jacobian(velocities, values, _DIFFERENCE_STEP * (np.abs(values) + 1))
+
+    try:
+        if (
+            outer.rough_error(centre)
+            > 100 * outer.rough_error(point) + _ROUNDING * outer.field.error_unit
+        ):
+            return None  # The student needs its part outside the teacher's span.
+        options = {"xtol": _ROUNDING, "maxfev": 20}
+        centre[moving] = optimize.root(
+            lambda values: velocities(values[None])[0],
+            centre[moving],
+            jac=derivative,
+            options=options,
+        ).x
+        if not outer.errors(centre[None])[0] < 10 * _ROUNDING * outer.field.error_unit:
+            return None
+        sizes = np.linalg.svd(derivative(centre[moving]), compute_uv=False)
+        chart = DeviationChart(outer, centre)
+        return chart if sizes[0] < _WORST_CONDITION * sizes[-1] and chart.is_smooth(time) else None
+    except Obstacle:
+        return None
