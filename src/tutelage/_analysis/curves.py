@@ -8,6 +8,7 @@ import xarray as xr
 from tutelage._core.errors import InputError
 from tutelage._core.names import suggest
 from tutelage._core.result import derived_attributes
+from tutelage._numerics.arrays import Floats
 
 
 def curves_of(result: xr.Dataset | xr.DataArray, variable: str) -> xr.DataArray:
@@ -23,6 +24,14 @@ def curves_of(result: xr.Dataset | xr.DataArray, variable: str) -> xr.DataArray:
         raise InputError("This result has no times left; select a wider range.")
     curves = curves if (np.diff(curves.time) > 0).all() else curves.sortby("time")
     return curves.transpose(..., "time").astype(float, copy=False)
+
+
+def bounds_of(result: xr.Dataset | xr.DataArray, curves: xr.DataArray) -> Floats | None:
+    """The uncertainty that an inexact theory states, with a row for each curve."""
+    if not isinstance(result, xr.Dataset) or (name := f"{curves.name}_uncertainty") not in result:
+        return None
+    bounds = curves_of(result, name).sel(time=curves.time).broadcast_like(curves)
+    return np.nan_to_num(bounds.transpose(*curves.dims).values).reshape(-1, curves.sizes["time"])
 
 
 def per_curve(

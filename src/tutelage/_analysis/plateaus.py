@@ -5,12 +5,20 @@ from typing import Annotated
 import numpy as np
 import xarray as xr
 from pydantic import Field
+from scipy.ndimage import median_filter
 
-from tutelage._analysis.curves import curves_of, per_curve
+from tutelage._analysis.curves import bounds_of, curves_of, per_curve
 from tutelage._core.description import Description, description
 from tutelage._core.fields import Positive, Real
 from tutelage._core.table import blank
 from tutelage._numerics.arrays import Floats
+
+_FEWEST_POINTS, _MOST_POINTS = 5, 1000  # All pairs of points are compared.
+_FOURTH_DIFFERENCE = 5.64  # its median size for white noise of variance 1
+_NOISE_WINDOW = 21  # points
+_SIGNIFICANT = 4.0  # standard deviations
+_STEEPER = 3.0  # the factor by which the slope before and after a plateau exceeds its own
+_ROUNDING = 1e-8  # of the curve's largest value
 
 
 @description
@@ -19,33 +27,51 @@ class _Flatness(Description):
     span: Annotated[Real, Field(gt=1)] = 2.0
 
 
-def _plateaus(times: Floats, curve: Floats, options: _Flatness) -> list[tuple[float, float, float]]:
-    """The longest flat stretch first, and then the same among what is left."""
-    is_kept = (times > 0) & ~np.isnan(curve)
-    if is_kept.sum() < 4:
+def _noise(curve: Floats) -> Floats:
+    """The local scatter of the points. Fourth differences leave almost none of a smooth curve."""
+    roughness = np.abs(np.diff(curve, 4)) / _FOURTH_DIFFERENCE
+    return np.pad(median_filter(roughness, _NOISE_WINDOW, mode="mirror"), 2, "edge")
+
+
+def _plateaus(times: Floats, curve: Floats, bounds: Floats, options: _Flatness) -> list[Floats]:
+    """The start, end and level of each plateau, and then their uncertainties."""
+    rows = np.flatnonzero((times > 0) & np.isfinite(curve))
+    if len(rows) < _FEWEST_POINTS:
         return []
-    rows = np.flatnonzero(is_kept)
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, min(len(rows), 1000)).astype(int))]
-    times, curve = times[rows], curve[rows]
-    # Flat means beside the way that is still to go, which must itself be more than noise.
-    heights, places = np.abs(curve - curve[-1]), np.arange(len(curve))
-    noise = np.median(np.abs(np.diff(curve[-12:], 3))) * 10 + 1e-8 * np.abs(curve).max()
-    is_far = np.abs(curve - curve[:, None]) > options.tolerance * heights[:, None]
-    firsts = np.where(is_far & (places < places[:, None]), places, -1).max(axis=1) + 1
-    lasts = np.where(is_far & (places > places[:, None]), places, len(curve)).min(axis=1) - 1
-    ratios = times[lasts] / times[firsts] * (heights > noise)
-    # Every curve is flat at first on a logarithmic axis, and so is a slow power law throughout.
-    slopes = np.abs(np.gradient(curve, np.log(times)))
-    before, after = np.maximum.accumulate(slopes), np.maximum.accumulate(slopes[::-1])[::-1]
-    pace = np.abs(curve[lasts] - curve[firsts]) / np.log(times[lasts] / times[firsts] + 1e-9)
-    ratios *= (firsts > 0) & (np.minimum(before[firsts], after[lasts]) > 3 * pace)
-    found = []
-    while ratios[best := ratios.argmax()] >= options.span:
-        first, last = firsts[best], lasts[best]
-        ratios[(firsts <= last) & (lasts >= first)] = 0
-        calmest = first + slopes[first : last + 1].argmin()
-        found.append((times[first], times[last], curve[calmest]))
-    return sorted(found)
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_POINTS)).astype(int)]
+    times, curve, bounds, places = times[rows], curve[rows], bounds[rows], np.arange(len(rows))
+    logs, noise = np.log(times), _SIGNIFICANT * _noise(curve)
+    heights, changes = np.abs(curve - curve[-1]), np.abs(curve - curve[:, None])
+    is_earlier, is_later = places < places[:, None], places > places[:, None]
+
+    # Around each point, the stretch in which the curve stays within the tolerance and the noise.
+    is_far = changes > (options.tolerance * heights + noise)[:, None]
+    firsts = np.where(is_far & is_earlier, places, -1).max(axis=1) + 1
+    lasts = np.where(is_far & is_later, places, len(curve)).min(axis=1) - 1
+    spans = times[lasts] / times[firsts]
+
+    # Every curve is flat at first on a logarithmic axis, and a slow power law is flat throughout.
+    # So the curve must be much steeper before and after. Its noise may add up like a random walk.
+    walked = np.cumsum(noise**2)
+    chance = np.sqrt(np.abs(walked - walked[:, None]) + noise**2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chords = np.where(is_later, (changes - chance) / (logs - logs[:, None]), 0)
+        paces = (changes[firsts, lasts] + noise) / np.log(spans)
+    before = np.maximum.accumulate(chords.max(axis=0))
+    after = np.maximum.accumulate(chords.max(axis=1)[::-1])[::-1]
+    is_rest = np.minimum(before[firsts], after[lasts]) > _STEEPER * paces
+    spans[~is_rest | (heights < _ROUNDING * np.abs(curve).max() + bounds[-1] + noise[-1])] = 0
+
+    slopes, found = np.abs(np.gradient(curve, logs)), []
+    while spans[longest := spans.argmax()] >= options.span:
+        first, last = ends = [firsts[longest], lasts[longest]]
+        spans[(firsts <= last) & (lasts >= first)] = 0
+        own = places[first : last + 1]
+        calmest = own[slopes[own] <= slopes[own].min() + noise[own] / np.gradient(logs)[own]]
+        shifts = times[ends] * np.minimum(bounds[ends] / (slopes[ends] + 1e-300), 1)
+        level, bound = np.median(curve[calmest]), bounds[calmest].max()
+        found.append(np.array([*times[ends], level, *shifts, bound]))
+    return sorted(found, key=lambda plateau: plateau[0])
 
 
 def plateaus(
@@ -61,18 +87,23 @@ def plateaus(
         result: A result over time, or one of its variables. Each run is looked at by itself.
         variable: Which variable.
         tolerance: How much it may vary on a plateau, as a share of its distance from its last
-            value.
+            value. A run's own noise is allowed on top of that.
         span: The least ratio of a plateau's last time to its first.
 
     Returns:
-        Each `plateau`'s `start`, `end` and `level`, in the order of time.
+        Each `plateau`'s `start`, `end` and `level`, in the order of time. For an inexact theory,
+        each has a bound such as `level_uncertainty`.
     """
     options, curves = _Flatness(tolerance, span), curves_of(result, variable)
-    times = curves.time.values.astype(float)
-    found = [_plateaus(times, curve, options) for curve in curves.values.reshape(-1, len(times))]
-    table = blank((len(found), max(map(len, found), default=0), 3), float)
+    times, bounds = curves.time.values.astype(float), bounds_of(result, curves)
+    rows = curves.values.reshape(-1, len(times))
+    pairs = zip(rows, np.zeros(rows.shape) if bounds is None else bounds, strict=True)
+    found = [_plateaus(times, curve, own, options) for curve, own in pairs]
+    table = blank((len(found), max(map(len, found), default=0), 6), float)
     for row, own in zip(table, found, strict=True):
-        row[: len(own)] = np.reshape(own, (-1, 3))
-    start, end, level = np.moveaxis(table, 2, 0)
+        row[: len(own)] = np.reshape(own, (-1, 6))
+    names = ["start", "end", "level"]
+    names += [] if bounds is None else [f"{name}_uncertainty" for name in names]
+    variables = dict(zip(names, np.moveaxis(table, 2, 0), strict=False))
     arguments = {"variable": variable, **options.to_dict()}
-    return per_curve("plateaus", result, curves, arguments, start=start, end=end, level=level)
+    return per_curve("plateaus", result, curves, arguments, **variables)

@@ -1,6 +1,7 @@
 """The record that every result carries of how it was made."""
 
 import json
+from collections import deque
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from tutelage._core.errors import InputError
 from tutelage._core.version import __version__
 
 FORMAT_VERSION = 1
+_recent: deque[tuple[str, Any]] = deque(maxlen=256)  # records, each with its problem
 
 
 @cache
@@ -30,7 +32,18 @@ def attributes(job: str, problem: Any, arguments: dict[str, Any], method: str) -
         "arguments": arguments,
         "versions": versions(),
     }
-    return {"format_version": FORMAT_VERSION, "method": method, "provenance": json.dumps(record)}
+    text = json.dumps(record)
+    _recent.append((text, problem))
+    return {"format_version": FORMAT_VERSION, "method": method, "provenance": text}
+
+
+def recent_problem(result: xr.Dataset) -> Any:
+    """The problem of a result that this process made lately, or else None.
+
+    It holds a user's functions, which the result's record cannot restore.
+    """
+    own = result.attrs.get("provenance")
+    return next((problem for text, problem in list(_recent)[::-1] if text == own), None)
 
 
 def derived_attributes(job: str, source: Any, arguments: dict[str, Any]) -> dict[str, Any]:

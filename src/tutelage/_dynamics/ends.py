@@ -100,14 +100,17 @@ class _Watch:
         self.errors.append(error)
         self.constant += time < flow.constant_from
         errors = self.errors[self.constant :]
+        if visit.is_receding():
+            return None
         is_below = flow.can_reach_zero and error < flow.resolution and len(errors) > 1
-        if is_below and error <= errors[-2] and error < max(errors) / _LONG_FALL:
+        rounding = _ROUNDING * flow.resolution
+        if is_below and error <= errors[-2] and error + rounding < max(errors) / _LONG_FALL:
             return 0.0, 0.0
         if len(errors) < _WINDOW:
             return None
         (limit,), (uncertainty,) = _limits(flow, np.array([errors[-_WINDOW:]]))
         wanted = _WANTED_EXACT if flow.is_exact else _WANTED_INEXACT
-        if not uncertainty <= wanted * limit + _ROUNDING * flow.resolution:
+        if not uncertainty <= wanted * limit + rounding:
             self.patience = 0.0
             return None
         if time < self.patience or not self.is_slowing():

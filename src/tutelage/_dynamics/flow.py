@@ -92,6 +92,9 @@ class Visit(Protocol):
     def leading_rate(self) -> tuple[float, float]:
         """The growth rate of the least stable mode, and the least rate that differs from 0."""
 
+    def is_receding(self) -> bool:
+        """Whether the state is leaving a limit to which it is too close for the error to show."""
+
 
 class Flow(ABC):
     """The motion of one problem, or of several alike.

@@ -37,6 +37,9 @@ class _Visit(NamedTuple):
         """None is known at infinite weights, so the flow goes on to the horizon."""
         return 0.0, 0.0
 
+    def is_receding(self) -> bool:
+        return False
+
 
 class GeneratorFlow(Flow):
     """It sees the first problem alone, apart from `betas` and `rates`.

@@ -127,7 +127,7 @@ class SymmetricChart:
         self._floors = least + (0 if is_absorbed else field.method.step_square) * v**2
         self._reach = np.where(U.any(axis=1) & (not is_absorbed), SMALLEST_NORM, np.inf)
         self._output_scale = _OUTPUT_SCALE * np.abs(problem.teacher.readout).max() + SMALLEST_NORM
-        self._tolerance = max(tolerance, field.method.tolerance)
+        self.tolerance = max(tolerance, field.method.tolerance)
         self._asymmetry = _least_difference(layout.views(state))
         self.equation = Equation(
             self._velocities,
@@ -178,11 +178,11 @@ class SymmetricChart:
         """Units that start almost alike leave a plateau when their difference has grown. That time
         is right only if the steps resolve the difference, however small it is beside the overlaps.
         """
-        if _ASYMMETRY * self._asymmetry >= self._tolerance:
-            return self._tolerance
+        if _ASYMMETRY * self._asymmetry >= self.tolerance:
+            return self.tolerance
         now = _least_difference(self.field.layout.views(self.states(point[None])[0]))
         wanted = _ASYMMETRY * max(self._asymmetry, now)
-        return min(self._tolerance, max(wanted, _FINEST_TOLERANCE))
+        return min(self.tolerance, max(wanted, _FINEST_TOLERANCE))
 
     def _is_final(self, time: float, point: Floats) -> bool:
         """Whether the student has learnt perfectly, or decay has wiped out both of its layers."""

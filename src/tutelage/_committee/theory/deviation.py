@@ -4,7 +4,7 @@ That matters once the parameters change: the depth of a dip decides when the err
 
 A point is the shape z of the deviation and the logarithm of its amplitude a. U and v differ from
 the perfect state by a z, and P by a² z. In these terms the flow has a limit as a → 0. Where
-rounding would hide it, it is extrapolated from the amplitudes a₀ and 2a₀.
+rounding would hide it, it is extrapolated from the amplitudes a₀, 2a₀ and 3a₀.
 """
 
 import math
@@ -18,48 +18,50 @@ from tutelage._dynamics.integration import Obstacle, jacobian
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import compiled
 
-# a₀. Rounding, at 1e-16/a₀², and the extrapolation's error, at a₀², are then both near 1e-8.
-_LEAST_AMPLITUDE = 2e-4
-_TOLERANCE = 1e-7  # of a step, above both of those
+# a₀. Rounding, at 1e-16/a₀², and the extrapolation's error, at a₀³, are then both below 1e-8.
+_LEAST_AMPLITUDE, _NODES = 1e-3, 3
+_TOLERANCE = 1e-7  # of a step, well above both of those
+_CRUDENESS = 0.7  # a₀ over the cube root of a step's tolerance, if that makes it larger
 _ROUNDING = 1e-14  # of an error, relative to its natural size
 _DIFFERENCE_STEP = 1e-7
 _WORST_CONDITION = 1e5  # of the Jacobian at a perfect state that counts as isolated
-_NONLINEARITY = 0.05  # the most by which the scaled flow may differ between a₀ and 2a₀
+_NONLINEARITY = 0.1  # the most by which the scaled flow may differ between a₀ and 2a₀
 _DEEPEST = 1e-300  # the error that stands for one which has underflowed
 
 
 @compiled
 def _magnify(
-    points: Floats, centre: Floats, units: Floats, orders: Floats
-) -> tuple[Floats, Floats]:
-    """Two points of the outer chart for each of ours, and the factors that take z to them."""
-    factors, outer = (
-        np.empty((2 * len(points), len(centre))),
-        np.empty((2 * len(points), len(centre))),
-    )
+    points: Floats, least: float, centre: Floats, units: Floats, orders: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """For each of our points, three of the outer chart, the factors that take z to them, and their
+    weights in the extrapolation.
+    """
+    shape = len(points) * _NODES, len(centre)
+    factors, outer, weights = np.empty(shape), np.empty(shape), np.empty(shape[0])
     for row in range(len(outer)):
-        amplitude = (1 + row % 2) * max(math.exp(points[row // 2, -1]), _LEAST_AMPLITUDE)
+        z, node = points[row // _NODES], 1 + row % _NODES
+        own = math.exp(z[-1])
+        amplitude, weights[row] = max(own, least) if node == 1 else node * least, 1.0
+        for other in range(1, _NODES + 1):
+            if other != node:
+                weights[row] *= (min(own / least, 1.0) - other) / (node - other)
         for i in range(len(centre)):
             factors[row, i] = units[i] * (amplitude if orders[i] == 1 else amplitude**2)
-            outer[row, i] = centre[i] + factors[row, i] * points[row // 2, i]
-    return outer, factors
+            outer[row, i] = centre[i] + factors[row, i] * z[i]
+    return outer, factors, weights
 
 
 @compiled
 def _reduce(
-    points: Floats, rates: Floats, factors: Floats, orders: Floats, sizes: Floats
+    points: Floats, rates: Floats, factors: Floats, weights: Floats, orders: Floats, sizes: Floats
 ) -> Floats:
     """Our velocities from the outer ones. ln a takes up all growth of Σ sizes · z^(2/order)."""
-    out = np.empty(points.shape)
+    out = np.zeros(points.shape)
     for row in range(len(points)):
         z, norm, growth = points[row], 0.0, 0.0
-        beyond = min(math.exp(z[-1]) / _LEAST_AMPLITUDE - 1, 0.0)
         for i in range(len(orders)):
-            near, far = (
-                rates[2 * row, i] / factors[2 * row, i],
-                rates[2 * row + 1, i] / factors[2 * row + 1, i],
-            )
-            out[row, i] = near + beyond * (far - near)
+            for node in range(row * _NODES, (row + 1) * _NODES):
+                out[row, i] += weights[node] * rates[node, i] / factors[node, i]
             weight = sizes[i] * (z[i] if orders[i] == 1 else 1.0)
             norm, growth = norm + weight * z[i], growth + weight * out[row, i] / orders[i]
         out[row, -1] = growth / norm
@@ -80,19 +82,33 @@ class DeviationChart:
         self.sizes = np.where(outer.is_spread, self.diagonal, 1)
         of_P, of_v = layout.T.diagonal().mean(), np.abs(outer.field.problem.teacher.readout).max()
         self.units = layout.join(U, np.full(P.shape, of_P), of_v * v, logs)[outer.entries]
-        scales, tolerance = np.ones(len(centre) + 1), max(_TOLERANCE, outer.field.method.tolerance)
+        # A cruder version of the flow extrapolates from farther away, and so shows that error too.
+        self.least = max(_LEAST_AMPLITUDE, _CRUDENESS * outer.tolerance ** (1 / _NODES))
+        scales, tolerance = np.ones(len(centre) + 1), max(_TOLERANCE, outer.tolerance)
         self.equation = replace(
             outer.equation,
             velocities=self._velocities,
             scales=lambda point: scales,
             tolerance=lambda point: tolerance,
-            is_final=lambda time, point: False,
+            is_final=self._is_final,
         )
 
+    def _nodes(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        return _magnify(points, self.least, self.centre, self.units, self.orders)
+
     def _velocities(self, time: float, points: Floats) -> Floats:
-        outer, factors = _magnify(points, self.centre, self.units, self.orders)
+        outer, factors, weights = self._nodes(points)
         rates = self.outer.equation.velocities(time, outer)
-        return _reduce(points, rates, factors, self.orders, self.sizes)
+        return _reduce(points, rates, factors, weights, self.orders, self.sizes)
+
+    def growth(self, time: float, point: Floats) -> float:
+        """d ln a/dα."""
+        return self._velocities(time, point[None])[0, -1]
+
+    def _is_final(self, time: float, point: Floats) -> bool:
+        """Whether the error has underflowed for good."""
+        is_late = time >= self.outer.clock.constant_from and point[-1] < math.log(_DEEPEST)
+        return bool(is_late and self.growth(time, point) < 0)
 
     def from_outer(self, point: Floats) -> Floats:
         """Our coordinates for a point of the outer chart."""
@@ -129,21 +145,22 @@ class DeviationChart:
 
     def _scaled_errors(self, points: Floats) -> Floats:
         """ε/a²."""
-        outer, _ = _magnify(points, self.centre, self.units, self.orders)
-        amplitudes = np.exp(points[:, -1])
-        least = np.maximum(amplitudes, _LEAST_AMPLITUDE)
-        near, far = self.outer.errors(outer).reshape(-1, 2).T / [least**2, 4 * least**2]
-        return near + (amplitudes / least - 1) * (far - near)
+        outer, factors, weights = self._nodes(points)
+        squares = (factors / self.units)[:, self.orders.argmax()]
+        return (weights * self.outer.errors(outer) / squares).reshape(-1, _NODES).sum(axis=1)
 
     def errors(self, points: Floats) -> Floats:
         return self._scaled_errors(points) * np.exp(2 * points[:, -1])
 
-    def is_smooth(self, time: float) -> bool:
-        """Whether the scaled flow has a limit, which it lacks if the steps do not shrink with a."""
+    def is_smooth(self, time: float, rate: float) -> bool:
+        """Whether the scaled flow has a limit, which it lacks if the steps do not shrink with a.
+
+        `rate` is a typical one near the perfect state.
+        """
         point = np.append(self.diagonal, -np.inf)[None]
-        outer, factors = _magnify(point, self.centre, self.units, self.orders)
-        near, far = self.outer.equation.velocities(time, outer) / factors
-        return bool(np.abs(far - near).max() <= _NONLINEARITY * np.abs(near).max())
+        outer, factors, _ = self._nodes(point)
+        near, far, _ = self.outer.equation.velocities(time, outer) / factors
+        return bool(np.abs(far - near).max() <= _NONLINEARITY * max(np.abs(near).max(), rate))
 
 
 def chart_around(outer: SymmetricChart, time: float, point: Floats) -> DeviationChart | None:
@@ -175,6 +192,7 @@ def chart_around(outer: SymmetricChart, time: float, point: Floats) -> Deviation
             return None
         sizes = np.linalg.svd(derivative(centre[moving]), compute_uv=False)
         chart = DeviationChart(outer, centre)
-        return chart if sizes[0] < _WORST_CONDITION * sizes[-1] and chart.is_smooth(time) else None
+        is_isolated = sizes[0] < _WORST_CONDITION * sizes[-1]
+        return chart if is_isolated and chart.is_smooth(time, sizes[0]) else None
     except Obstacle:
         return None

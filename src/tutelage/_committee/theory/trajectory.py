@@ -41,6 +41,11 @@ class Visit(NamedTuple):
         """The growth rate of the least stable mode, and the least rate that differs from 0."""
         return leading_rate(self.chart.equation, self.time, self.point)
 
+    def is_receding(self) -> bool:
+        """Whether the deviation from a perfect state grows."""
+        chart = self.chart
+        return isinstance(chart, DeviationChart) and chart.growth(self.time, self.point) > 0
+
     def onward(self, times: Floats) -> Iterator["Visit"]:
         """The later visits in the same chart."""
         points = follow(self.chart.equation, self.time, self.point, times)
