@@ -30,26 +30,29 @@ def _line(x: Floats, y: Floats, weights: Floats) -> tuple[float, float, float]:
 
 
 @routine
-def _misfit(x: Floats, heights: Floats, gap: float, noise: float, room: Floats) -> float:
-    """What a line through ln(height + gap) leaves. The room keeps those logarithms and weights."""
+def _misfit(x: Floats, heights: Floats, gap: float, noise: float, workspace: Floats) -> float:
+    """What a line through ln(height + gap) leaves. The workspace keeps those logarithms and weights."""
     for i in range(len(x)):
         distance = max(heights[i] + gap, 1e-300)
-        room[0, i], room[1, i] = math.log(distance), 1 / (1 + (30 * noise / distance) ** 2)
-    return _line(x, room[0], room[1])[2]
+        workspace[0, i], workspace[1, i] = (
+            math.log(distance),
+            1 / (1 + (30 * noise / distance) ** 2),
+        )
+    return _line(x, workspace[0], workspace[1])[2]
 
 
 @routine
-def _best_gap(x: Floats, heights: Floats, noise: float, room: Floats) -> float:
+def _best_gap(x: Floats, heights: Floats, noise: float, workspace: Floats) -> float:
     """Golden sections of its logarithm, around the best of a coarse scan."""
     best, low, width = np.inf, 0.0, 4.0
     for trial in range(-36, 4, 2):
-        misfit = _misfit(x, heights, heights[0] * math.exp(trial), noise, room)
+        misfit = _misfit(x, heights, heights[0] * math.exp(trial), noise, workspace)
         if misfit < best:
             best, low = misfit, trial - 2.0
-    best = _misfit(x, heights, heights[0] * math.exp(low + _GOLDEN * width), noise, room)
+    best = _misfit(x, heights, heights[0] * math.exp(low + _GOLDEN * width), noise, workspace)
     for _ in range(24):
         misfit = _misfit(
-            x, heights, heights[0] * math.exp(low + (1 - _GOLDEN) * width), noise, room
+            x, heights, heights[0] * math.exp(low + (1 - _GOLDEN) * width), noise, workspace
         )
         if misfit < best:
             width, best = _GOLDEN * width, misfit
@@ -59,20 +62,20 @@ def _best_gap(x: Floats, heights: Floats, noise: float, room: Floats) -> float:
 
 
 @routine
-def _fit(x: Floats, y: Floats, limit: float, noise: float, room: Floats, out: Floats) -> None:
+def _fit(x: Floats, y: Floats, limit: float, noise: float, workspace: Floats, out: Floats) -> None:
     """Fit ln|y − limit| by a line in x. A limit of NaN is chosen to make it straightest."""
-    sign, least, heights = 1.0 if y[0] > y[-1] else -1.0, np.inf, room[2, : len(x)]
+    sign, least, heights = 1.0 if y[0] > y[-1] else -1.0, np.inf, workspace[2, : len(x)]
     for value in y:
         least = min(least, sign * value)
     for i in range(len(x)):
         heights[i] = sign * y[i] - least
-    gap = _best_gap(x, heights, noise, room) if math.isnan(limit) else least - sign * limit
+    gap = _best_gap(x, heights, noise, workspace) if math.isnan(limit) else least - sign * limit
     if math.isnan(limit) and gap > 10 * heights[0]:  # The curve has hardly begun to bend.
         return
     if not gap > 0:
         return
-    _misfit(x, heights, gap, noise, room)
-    logs, weights = room[0], room[1]
+    _misfit(x, heights, gap, noise, workspace)
+    logs, weights = workspace[0], workspace[1]
     slope, intercept, left = _line(x, logs, weights)
     slowest, fastest, size = np.inf, 0.0, max(len(x) // 3, 2)
     for third in range(3):
@@ -93,8 +96,7 @@ def fit_all(
     floors: Floats,
     limits: Floats,
     spans: Floats,
-    is_exact: bool,
-    room: Floats,
+    workspace: Floats,
     fits: Floats,
 ) -> None:
     """Fill in the fits over (curve, law, limit). A change below a curve's floor is noise."""
@@ -104,9 +106,7 @@ def fit_all(
         while moving and abs(y[moving] - y[end]) <= floor:
             moving -= 1
         # An exponential that is over shows its limit better than any fit could.
-        is_over = (
-            is_exact and moving + 2 < end and abs(y[(moving + end) // 2] - y[end]) < floor / 30
-        )
+        is_over = moving + 2 < end and abs(y[(moving + end) // 2] - y[end]) < floor / 30
         for law in range(2):
             # A curve has not ended merely because noise hides its last few steps.
             has_ended = times[moving] < times[end] / (1.2, 3.0)[law] or (is_over and not law)
@@ -122,14 +122,14 @@ def fit_all(
             if stop - start < _FEWEST_POINTS - 1 or not abs(y[start] - y[stop]) > 3 * floor:
                 continue
             count = min(stop - start + 1, MOST_POINTS)
-            x, own = room[3, :count], room[4, :count]
+            x, own = workspace[3, :count], workspace[4, :count]
             for i in range(count):
                 place = start + i * (stop - start) // (count - 1)
                 x[i], own[i] = math.log(times[place]) if law else times[place], y[place]
             for number in range(len(limits)):
                 out = fits[row, law, number]
                 is_known = is_over and not law and math.isnan(limits[number])
-                _fit(x, own, y[end] if is_known else limits[number], floor / 4, room, out)
+                _fit(x, own, y[end] if is_known else limits[number], floor / 4, workspace, out)
                 out[START], out[END] = times[start], times[stop]
                 # Any gentle bend is a piece of some exponential.
                 if not law and math.isnan(limits[number]) and out[RATE] * (x[-1] - x[0]) < 2:

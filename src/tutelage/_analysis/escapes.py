@@ -48,7 +48,9 @@ def _crossings(times: Floats, values: Floats, level: float) -> _Crossings:
     # A sweep whose cells have different times leaves gaps.
     known = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(times))), axis=1)
     before = known[rows, np.where(has_crossed, np.maximum(after - 1, 0), -1)]
-    moments = _between(times[before], values[rows, before], times[after], values[rows, after], level)
+    moments = _between(
+        times[before], values[rows, before], times[after], values[rows, after], level
+    )
     return _Crossings(np.where(has_crossed, moments, np.nan), before, after)
 
 

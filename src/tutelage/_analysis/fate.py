@@ -1,5 +1,7 @@
 """What becomes of a problem's start."""
 
+from itertools import islice
+
 import numpy as np
 import xarray as xr
 
@@ -16,6 +18,7 @@ from tutelage._families import AnyProblem, flow_of
 from tutelage._numerics.arrays import Floats
 
 _SAME_MINIMUM, _ROUNDING = 1e-4, 1e-14  # the relative and the absolute difference of equal errors
+_WITNESSES = 2  # replicas that must share a limit exactly, for the others not to be asked
 UNSETTLED = (
     "The flow does not settle, or cannot be followed to its end, so whether it learns is "
     "undecided; tl.solve shows how far it gets."
@@ -47,7 +50,10 @@ def _resolved_ends(flow: Flow) -> Ends:
     found = ends(flow, start, cells)
     if flow.is_exact or np.isnan(limit := found.errors[0]):
         return found
-    others = np.array([ends(replica, start, cells).errors[0] for replica in flow.replicas()])
+    limits = (ends(replica, start, cells).errors[0] for replica in flow.replicas())
+    if (first := list(islice(limits, _WITNESSES))) == [limit] * _WITNESSES:  # 0 or infinity
+        return found
+    others = np.array([*first, *limits])
     distances = np.where(others == limit, 0, others) - np.where(others == limit, 0, limit)
     distances = distances[~np.isnan(others)]  # A replica may be too poor to be followed to its end.
     if len(distances) and np.isfinite(distances).all() and typical(distances) <= RESOLVED * limit:

@@ -151,13 +151,26 @@ def stabilities(flow: Flow, points: Points) -> np.ndarray:
     return stable
 
 
+def _attracts_start(flow: Flow, points: Points) -> np.ndarray:
+    """Whether each point draws in the problem's start, although it has a way out as well.
+
+    That can happen where all eigenvalues are 0, as at a corner under ordinary descent.
+    """
+    is_open = (points.departures[:, 0] > 0) & ~np.nan_to_num(points.eigenvalues).any(axis=1)
+    if flow.is_compiled or not (flow.has_start and is_open.any()):  # Two coordinates allow none.
+        return np.zeros(len(is_open), bool)
+    end = ends(flow, flow.start(), np.zeros(1, int))
+    distances = np.abs(flow.signature(points.states) - flow.signature(end.states)).max(axis=1)
+    return is_open & (distances < sameness(flow)) & np.isfinite(end.errors)
+
+
 def fixed_points_table(flow: Flow, effort: int = 1, progress: bool | None = False) -> Table:
     """The variables of `fixed_points` for each cell."""
     points = find(flow, Search(effort).effort, progress)
     described, labels = flow.describe(points.states)
     variables: Variables = {
         "error": ((), points.errors),
-        "stable": ((), stabilities(flow, points)),
+        "stable": ((), stabilities(flow, points) | _attracts_start(flow, points)),
         "at_infinity": ((), points.at_infinity),
         "unstable_directions": ((), points.departures[:, 0]),
         "eigenvalues": (("mode",), points.eigenvalues),
@@ -198,7 +211,7 @@ def fixed_points(
 
     They are sought by Newton's method from many fixed guesses. Copies with their units permuted
     count as one, and so does a continuum. A bit generator's stable points are the local minima of
-    its error.
+    its error, and any other corner that draws in the ordinary descent from its start.
 
     Args:
         problem: Whose flow to search. Its start only adds guesses.

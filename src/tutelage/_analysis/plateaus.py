@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import xarray as xr
 from pydantic import Field
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from tutelage._analysis.curves import bounds_of, curves_of, per_curve
 from tutelage._core.description import Description, description
@@ -14,10 +14,13 @@ from tutelage._core.table import blank
 from tutelage._numerics.arrays import Floats
 
 _FEWEST_POINTS, _MOST_POINTS = 5, 1000  # All pairs of points are compared.
-_FOURTH_DIFFERENCE = 5.64  # its median size for white noise of variance 1
+_FOURTH_DIFFERENCE = 20**0.5  # its standard deviation for a random walk with steps of variance 1
+_MEDIAN_SIZE = 0.6745  # of a standard normal number
 _NOISE_WINDOW = 21  # points
-_SIGNIFICANT = 4.0  # standard deviations
-_STEEPER = 3.0  # the factor by which the slope before and after a plateau exceeds its own
+# In standard deviations: the scatter that a plateau may have, and a change that is not by chance.
+_ALLOWED, _SIGNIFICANT = 2.5, 4.0
+_STEEPER = 2.5  # the factor by which the slope before and after a plateau exceeds its own
+_NARROWEST = 0.4  # in ln t. A slope is taken over this at least, so one jump of a run makes none.
 _ROUNDING = 1e-8  # of the curve's largest value
 
 
@@ -27,10 +30,14 @@ class _Flatness(Description):
     span: Annotated[Real, Field(gt=1)] = 2.0
 
 
-def _noise(curve: Floats) -> Floats:
-    """The local scatter of the points. Fourth differences leave almost none of a smooth curve."""
-    roughness = np.abs(np.diff(curve, 4)) / _FOURTH_DIFFERENCE
-    return np.pad(median_filter(roughness, _NOISE_WINDOW, mode="mirror"), 2, "edge")
+def _noise(curve: Floats) -> tuple[Floats, Floats]:
+    """The typical scatter of the points near each one, and its root mean square.
+
+    Fourth differences leave almost none of a smooth curve.
+    """
+    roughness = np.pad(np.abs(np.diff(curve, 4)), 2, "edge") / _FOURTH_DIFFERENCE
+    typical = median_filter(roughness, _NOISE_WINDOW, mode="mirror") / _MEDIAN_SIZE
+    return typical, np.sqrt(np.abs(uniform_filter1d(roughness**2, _NOISE_WINDOW, mode="mirror")))
 
 
 def _plateaus(times: Floats, curve: Floats, bounds: Floats, options: _Flatness) -> list[Floats]:
@@ -40,7 +47,8 @@ def _plateaus(times: Floats, curve: Floats, bounds: Floats, options: _Flatness) 
         return []
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_POINTS)).astype(int)]
     times, curve, bounds, places = times[rows], curve[rows], bounds[rows], np.arange(len(rows))
-    logs, noise = np.log(times), _SIGNIFICANT * _noise(curve)
+    logs, (typical, steps) = np.log(times), _noise(curve)
+    noise = _ALLOWED * typical
     heights, changes = np.abs(curve - curve[-1]), np.abs(curve - curve[:, None])
     is_earlier, is_later = places < places[:, None], places > places[:, None]
 
@@ -52,20 +60,25 @@ def _plateaus(times: Floats, curve: Floats, bounds: Floats, options: _Flatness) 
 
     # Every curve is flat at first on a logarithmic axis, and a slow power law is flat throughout.
     # So the curve must be much steeper before and after. Its noise may add up like a random walk.
-    walked = np.cumsum(noise**2)
-    chance = np.sqrt(np.abs(walked - walked[:, None]) + noise**2)
+    walked = np.cumsum(steps**2)
+    chance = _SIGNIFICANT * np.sqrt(np.abs(walked - walked[:, None]) + steps**2)
+    widths = np.maximum(logs - logs[:, None], _NARROWEST)
+    chords = np.where(is_later & (changes > chance), (changes - chance / 2) / widths, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        chords = np.where(is_later, (changes - chance) / (logs - logs[:, None]), 0)
-        paces = (changes[firsts, lasts] + noise) / np.log(spans)
-    before = np.maximum.accumulate(chords.max(axis=0))
-    after = np.maximum.accumulate(chords.max(axis=1)[::-1])[::-1]
-    is_rest = np.minimum(before[firsts], after[lasts]) > _STEEPER * paces
-    spans[~is_rest | (heights < _ROUNDING * np.abs(curve).max() + bounds[-1] + noise[-1])] = 0
+        needed = _STEEPER * (changes[firsts, lasts] + noise) / np.log(spans)
 
+    def is_steep_before(since: int) -> np.ndarray:
+        return np.maximum.accumulate(chords[since:].max(axis=0))[firsts] > needed
+
+    def is_steep_after(until: int) -> np.ndarray:
+        return np.maximum.accumulate(chords[::-1, : until + 1].max(axis=1))[::-1][lasts] > needed
+
+    has_way_left = heights > _ROUNDING * np.abs(curve).max() + bounds[-1] + noise[-1]
+    spans[~(has_way_left & is_steep_before(0) & is_steep_after(len(curve)))] = 0
     slopes, found = np.abs(np.gradient(curve, logs)), []
     while spans[longest := spans.argmax()] >= options.span:
         first, last = ends = [firsts[longest], lasts[longest]]
-        spans[(firsts <= last) & (lasts >= first)] = 0
+        spans[~(is_steep_before(last) | is_steep_after(first))] = 0  # the same plateau
         own = places[first : last + 1]
         calmest = own[slopes[own] <= slopes[own].min() + noise[own] / np.gradient(logs)[own]]
         shifts = times[ends] * np.minimum(bounds[ends] / (slopes[ends] + 1e-300), 1)

@@ -183,6 +183,9 @@ class _Stepper:
             elapsed, shortest = self.time - self.first_time, _TIME_RESOLUTION * self.time
             stretch = max(9 * elapsed, _FIRST_STRETCH, shortest)
             reached, state = self._integrate(min(goal, self.time + stretch, self.next_break))
+            if not self.evaluations and reached == target < self.next_break:  # within a step
+                self.time, self.state = reached, state
+                return
             change = self.equation.scales(state) / self.scales
             change.sort()  # For so few numbers, that is quicker than min and max.
             least, most = change[0], change[-1]

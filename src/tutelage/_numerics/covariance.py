@@ -24,6 +24,8 @@ def square_root(covariance: Floats) -> Floats:
 
     If rounding has left C with negative eigenvalues, they are dropped and its diagonal is kept.
     """
+    if covariance.shape[-1] == 1:
+        return np.sqrt(np.maximum(covariance, 0))
     values, vectors = np.linalg.eigh(correlation(covariance).clip(-1, 1))
     values[values < _NEGLIGIBLE_EIGENVALUE * values.shape[-1]] = 0
     root = (vectors * np.sqrt(values)[..., None, :]) @ vectors.swapaxes(-1, -2)

@@ -24,7 +24,7 @@ _LARGE_WEIGHT = 100.0  # βw, which ordinary descent would pass only after t = 1
 
 
 class _Visit(NamedTuple):
-    flow: Flow
+    flow: "GeneratorFlow"
     fields: Floats
 
     def state(self) -> Floats:
@@ -34,8 +34,12 @@ class _Visit(NamedTuple):
         return self.flow.errors(self.fields[None], np.zeros(1, int))[0]
 
     def leading_rate(self) -> tuple[float, float]:
-        """None is known at infinite weights, so the flow goes on to the horizon."""
-        return 0.0, 0.0
+        """−∞ at a corner that attracts. Elsewhere none is known, and the flow goes on."""
+        if self.flow.problem.spherical or np.abs(self.fields).min() < 2 * LARGEST_FIELD:
+            return 0.0, 0.0
+        corner = self.flow.region(tuple(np.sign(self.fields).astype(int).tolist()))
+        _, tendencies = corner.exit_rates(np.empty((1, 0)), np.zeros(1, int))
+        return -np.inf if (tendencies < 0).all() else 0.0, 0.0
 
     def is_receding(self) -> bool:
         return False
@@ -116,7 +120,7 @@ class GeneratorFlow(Flow):
         """Ordinary descent of βw, by a clock that makes up for the shrinking of its gradient.
 
         The weights grow like ln t, and may have to reach thousands before they leave a corner that
-        is no minimum. The clock slows down again as they grow, so that they stay below about 1e7.
+        is no minimum. The clock slows down again as they grow, so that they stay below about 1e5.
         """
         fields = points @ self.spins.T + self.offset
         gains, sizes = (
@@ -126,7 +130,7 @@ class GeneratorFlow(Flow):
         spreads = (
             np.exp(2 * (sizes.min(axis=1, keepdims=True) - sizes)) / (1 + np.exp(-2 * sizes)) ** 2
         )
-        clock = spreads.sum(axis=1) * (1 + ((points / _LARGE_WEIGHT) ** 2).sum(axis=1) ** 4)
+        clock = spreads.sum(axis=1) * (1 + ((points / _LARGE_WEIGHT) ** 2).sum(axis=1) ** 8)
         return self.rates[0] * (gains * spreads) @ self.spins / clock[:, None]
 
     @cached_property

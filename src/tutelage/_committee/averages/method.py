@@ -52,6 +52,7 @@ class Method(NamedTuple):
         replicas: Cruder, independent versions of an inexact method, which show its error.
         step_square: The size of the terms that cancel in ⟨F²⟩, for an output weight of 1. Their
             rounding limits how well P can be known.
+        cancels: Whether ⟨F²⟩ is such a difference of large terms even near perfect learning.
         kernel, constants: If the averages are compiled, they are also
             `kernel.averages(time, U, P, v, T, parameters, constants)`.
     """
@@ -63,6 +64,7 @@ class Method(NamedTuple):
     scrambling: int = 0
     replicas: tuple[Any, ...] = ()
     step_square: float = 0.0
+    cancels: bool = False
     kernel: Namespace | None = None
     constants: Any = None
 

@@ -206,6 +206,8 @@ def _crossings(
             if attempt == 0:
                 t, left_votes = FAR, votes
                 continue
+            if attempt == 1 and votes * left_votes >= 0:
+                break
             if votes * left_votes > 0:
                 left = t
             else:

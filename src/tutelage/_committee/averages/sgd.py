@@ -121,7 +121,7 @@ def _closed_form(problem: Problem) -> Method | None:
         return Averages(*_assemble(state.U, state.P, c, integrals, parameters))
 
     if g is h and g.key in functions:
-        return Method("exact", averages, **accuracy)
+        return Method("exact", averages, cancels=g.key == "relu", **accuracy)
     if g is h and g.key == "erf":
         kernel, constants = _ERF, readout
     elif g.polynomial and h.polynomial:
@@ -134,7 +134,7 @@ def _closed_form(problem: Problem) -> Method | None:
             f"its cost grows as the square of that, and here it is {K * (K + M)}; use fewer units, "
             "or use simulate."
         )
-    return compiled_method(kernel, T, constants, **accuracy)
+    return compiled_method(kernel, T, constants, cancels=True, **accuracy)
 
 
 def _with_sampled_noise(problem: Problem, effort: int) -> Method | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tutelage._committee.averages.error import require_errors
 from tutelage._committee.model.starts import Origin
-from tutelage._committee.theory.chart import LEARNT, SymmetricChart, start_of
+from tutelage._committee.theory.chart import SymmetricChart, start_of
 from tutelage._committee.theory.clock import Clock
 from tutelage._committee.theory.field import VectorField
 from tutelage._committee.theory.trajectory import Visit, first_below, trajectory, with_looks
@@ -16,6 +16,7 @@ from tutelage._dynamics.integration import Obstacle
 from tutelage._numerics.arrays import Floats
 
 _STOP_PRECISION = 100.0  # how far the error may pass `stop_below`, in tolerances of a step
+_NEGLIGIBLE = 1e-8  # of the error's natural size. Below it, a replica need not agree in digits.
 
 
 class _Curve:
@@ -36,8 +37,9 @@ class _Curve:
         first, before = self.origin.time, None
         times = np.union1d(first, with_looks(times, first, is_close=True)) if level else times
         overshoot = 1 + _STOP_PRECISION * self.field.method.tolerance
+        is_precise = bool(level) or not self.field.method.scrambling  # A replica need not be.
         try:
-            for visit in trajectory(self.chart, first, times, self.origin.mean_square):
+            for visit in trajectory(self.chart, first, times, self.origin.mean_square, is_precise):
                 if level and not self.stop and visit.error() < level:
                     self.stop = first_below(before, visit, level, overshoot) if before else visit
                 self.visits[visit.time] = before = visit
@@ -158,7 +160,7 @@ class Curves:
 
     def _first_unresolved(self, level: float | None) -> float | None:
         """The first time at which the replicas differ too much, in the error and in its timing."""
-        floor = LEARNT * self.curves[0].field.error_unit
+        floor = _NEGLIGIBLE * self.curves[0].field.error_unit
         logs = np.log([version["error"] + floor for version in self.versions])
         doubtful = typical(logs[1:] - logs[0]) > RESOLVED
         # Where a curve is steep, a replica counts as close if it has the same error a little later.

@@ -18,10 +18,12 @@ from tutelage._dynamics.integration import Obstacle, jacobian
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import compiled
 
-# a₀. Rounding, at 1e-16/a₀², and the extrapolation's error, at a₀³, are then both below 1e-8.
-_LEAST_AMPLITUDE, _NODES = 1e-3, 3
+# a₀, by the number of amplitudes to extrapolate from. With three, rounding at 1e-16/a₀² and the
+# extrapolation's error at a₀³ are both below 1e-8. One is enough for averages that square t − s
+# itself, since their rounding is only 1e-16/a₀.
+_LEAST_AMPLITUDES = {1: 1e-7, 3: 1e-3}
 _TOLERANCE = 1e-7  # of a step, well above both of those
-_CRUDENESS = 0.7  # a₀ over the cube root of a step's tolerance, if that makes it larger
+_FINE_TOLERANCE = 1e-8  # of the outer chart, unless the flow is a crude version
 _ROUNDING = 1e-14  # of an error, relative to its natural size
 _DIFFERENCE_STEP = 1e-7
 _WORST_CONDITION = 1e5  # of the Jacobian at a perfect state that counts as isolated
@@ -31,18 +33,18 @@ _DEEPEST = 1e-300  # the error that stands for one which has underflowed
 
 @compiled
 def _magnify(
-    points: Floats, least: float, centre: Floats, units: Floats, orders: Floats
+    points: Floats, nodes: int, least: float, centre: Floats, units: Floats, orders: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """For each of our points, three of the outer chart, the factors that take z to them, and their
+    """For each of our points, some of the outer chart, the factors that take z to them, and their
     weights in the extrapolation.
     """
-    shape = len(points) * _NODES, len(centre)
+    shape = len(points) * nodes, len(centre)
     factors, outer, weights = np.empty(shape), np.empty(shape), np.empty(shape[0])
     for row in range(len(outer)):
-        z, node = points[row // _NODES], 1 + row % _NODES
+        z, node = points[row // nodes], 1 + row % nodes
         own = math.exp(z[-1])
         amplitude, weights[row] = max(own, least) if node == 1 else node * least, 1.0
-        for other in range(1, _NODES + 1):
+        for other in range(1, nodes + 1):
             if other != node:
                 weights[row] *= (min(own / least, 1.0) - other) / (node - other)
         for i in range(len(centre)):
@@ -56,11 +58,11 @@ def _reduce(
     points: Floats, rates: Floats, factors: Floats, weights: Floats, orders: Floats, sizes: Floats
 ) -> Floats:
     """Our velocities from the outer ones. ln a takes up all growth of Σ sizes · z^(2/order)."""
-    out = np.zeros(points.shape)
+    out, nodes = np.zeros(points.shape), len(rates) // len(points)
     for row in range(len(points)):
         z, norm, growth = points[row], 0.0, 0.0
         for i in range(len(orders)):
-            for node in range(row * _NODES, (row + 1) * _NODES):
+            for node in range(row * nodes, (row + 1) * nodes):
                 out[row, i] += weights[node] * rates[node, i] / factors[node, i]
             weight = sizes[i] * (z[i] if orders[i] == 1 else 1.0)
             norm, growth = norm + weight * z[i], growth + weight * out[row, i] / orders[i]
@@ -82,8 +84,7 @@ class DeviationChart:
         self.sizes = np.where(outer.is_spread, self.diagonal, 1)
         of_P, of_v = layout.T.diagonal().mean(), np.abs(outer.field.problem.teacher.readout).max()
         self.units = layout.join(U, np.full(P.shape, of_P), of_v * v, logs)[outer.entries]
-        # A cruder version of the flow extrapolates from farther away, and so shows that error too.
-        self.least = max(_LEAST_AMPLITUDE, _CRUDENESS * outer.tolerance ** (1 / _NODES))
+        self.nodes = 3 if outer.field.method.cancels else 1
         scales, tolerance = np.ones(len(centre) + 1), max(_TOLERANCE, outer.tolerance)
         self.equation = replace(
             outer.equation,
@@ -93,11 +94,13 @@ class DeviationChart:
             is_final=self._is_final,
         )
 
-    def _nodes(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        return _magnify(points, self.least, self.centre, self.units, self.orders)
+    def _nodes(self, points: Floats, nodes: int = 3) -> tuple[Floats, Floats, Floats]:
+        # A cruder version of the flow extrapolates from farther away, and so shows that error too.
+        least = _LEAST_AMPLITUDES[nodes] * (2 if self.outer.tolerance > _FINE_TOLERANCE else 1)
+        return _magnify(points, nodes, least, self.centre, self.units, self.orders)
 
     def _velocities(self, time: float, points: Floats) -> Floats:
-        outer, factors, weights = self._nodes(points)
+        outer, factors, weights = self._nodes(points, self.nodes)
         rates = self.outer.equation.velocities(time, outer)
         return _reduce(points, rates, factors, weights, self.orders, self.sizes)
 
@@ -147,7 +150,7 @@ class DeviationChart:
         """ε/a²."""
         outer, factors, weights = self._nodes(points)
         squares = (factors / self.units)[:, self.orders.argmax()]
-        return (weights * self.outer.errors(outer) / squares).reshape(-1, _NODES).sum(axis=1)
+        return (weights * self.outer.errors(outer) / squares).reshape(len(points), -1).sum(axis=1)
 
     def errors(self, points: Floats) -> Floats:
         return self._scaled_errors(points) * np.exp(2 * points[:, -1])

@@ -126,7 +126,7 @@ class CommitteeFlow(Flow):
         times, mean_square = first + times, origin.mean_square if origin else None
         done = 0
         try:
-            for visit in trajectory(chart, first, np.unique(times), mean_square):
+            for visit in trajectory(chart, first, np.unique(times), mean_square, is_precise=False):
                 while done < len(times) and times[done] == visit.time:
                     done += 1
                     yield visit

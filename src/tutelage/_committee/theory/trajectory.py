@@ -83,22 +83,17 @@ def can_rest_on_teacher(problem: Problem) -> bool:
 
 
 def trajectory(
-    chart: SymmetricChart, first: float, times: Floats, mean_square: float | None = None
+    chart: SymmetricChart, first: float, times: Floats, mean_square: float | None, is_precise: bool
 ) -> Iterator[Visit]:
     """The visits at the given times from `first` on, and at some others between them.
 
     Args:
         mean_square: That of `Origin`.
+        is_precise: Whether a tiny error needs its digits even if it is never going to return.
     """
     field, visit = chart.field, Visit(first, chart, chart.start)
-    if not can_rest_on_teacher(field.problem):
-        yield from visit.onward(times[times >= first])
-        return
     may_return = not chart.clock.is_constant or mean_square is not None
-    times, level = (
-        with_looks(times, first, not chart.clock.is_constant),
-        _SMALL_ERROR * field.error_unit,
-    )
+    level = _SMALL_ERROR * field.error_unit if can_rest_on_teacher(field.problem) else 0.0
     largest_spread = np.inf if may_return else _SMALL_SPREAD * field.layout.T.diagonal().max()
 
     def is_small(own: Visit) -> bool:
@@ -108,7 +103,10 @@ def trajectory(
     def changes_chart(own: Visit) -> bool:
         return is_small(own) if own.chart is chart else own.point[-1] > np.log(_LARGEST_AMPLITUDE)
 
-    is_changing = is_small(visit)
+    if not ((is_changing := is_small(visit)) or (level and (is_precise or may_return))):
+        yield from visit.onward(times[times >= first])
+        return
+    times = with_looks(times, first, not chart.clock.is_constant)
     while len(times):
         if is_changing and isinstance(visit.chart, DeviationChart):
             visit = Visit(visit.time, chart, visit.chart.to_outer(visit.point[None])[0])
