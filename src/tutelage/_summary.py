@@ -14,6 +14,12 @@ from tutelage._sweep.sweep import troubles_text
 
 Rows = list[tuple[str, str]]
 _MOST_ROWS = 20
+_ENDS = {
+    "infinity": "runs off to infinite weights",
+    "border": "loses a unit",
+    "kink": "is not followed along a kink",
+    "lost": "is lost by Newton's method",
+}
 
 
 class _Text(str):
@@ -44,9 +50,17 @@ def summary(*results: xr.Dataset) -> str:
         elif record["job"] in _ROWS:
             rows += _ROWS[record["job"]](result, record["arguments"])
         elif "error" in result:
-            rows += [("Theory", result.method), ("", _last_error(result))]
+            rows += [("Theory", result.method), *_run_rows(result, record["arguments"])]
             rows += [("", result.stopped)] if "stopped" in result.attrs else []
     return _Text("\n".join(f"{key:<11} {text}" for key, text in rows))
+
+
+def _number(result: xr.Dataset, name: str, digits: int) -> str:
+    """A number with its uncertainty, where that reaches these digits."""
+    value, bound = result[name].item(), float(result.get(f"{name}_uncertainty", 0))
+    if bound > 10.0**-digits * abs(value):
+        return f"{value:.{min(digits, 5)}g} ± {bound:.2g}"
+    return f"{value:.{digits}g}"
 
 
 def _last_error(result: xr.Dataset) -> str:
@@ -77,6 +91,9 @@ def _last_error(result: xr.Dataset) -> str:
 def _run_rows(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
     if "stopped_at" not in result:
         return [("", _last_error(result))]
+    if "status" not in result and "run" not in result.dims:  # one theory
+        stop = f"error below {arguments['stop_below']:g} at time {_number(result, 'stopped_at', 7)}"
+        return [("", _last_error(result) if result.stopped_at.isnull() else stop)]
     runs = result if "run" in result.dims else result.expand_dims("run")
     times, others = runs.stopped_at.dropna("run").values, runs.isel(run=runs.stopped_at.isnull())
     text = f"{len(times)} of {runs.run.size} runs stopped below {arguments['stop_below']:g}"
@@ -113,11 +130,14 @@ def _fixed_points(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
 
 
 def _bifurcations(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
-    lines = [
-        f"{x.kind.item()} at {arguments['parameter']} = {x.value.item():.8g}, error "
-        f"{x.error.item():.6g}" + ", between saddles" * (not x.changes_stability)
-        for x in _each(result)
-    ]
+    lines = []
+    for x in _each(result):
+        kind, value = x.kind.item(), _number(x, "value", 8)
+        text = f"at {arguments['parameter']} = {value}, error {x.error.item():.6g}"
+        if kind in _ENDS:
+            lines.append(f"a branch {_ENDS[kind]} {text}")
+        else:
+            lines.append(f"{kind} {text}" + ("" if x.changes_stability else ", between saddles"))
     return _listed("Changes", lines)
 
 
@@ -130,7 +150,7 @@ def _threshold(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
 
 
 def _fate(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
-    limit = f", error {result.error.item():.6g}, {_state_text(result)}"
+    limit = f", error {_number(result, 'error', 6)}, {_state_text(result)}"
     return [("Fate", result.outcome.item() + limit * bool(np.isfinite(result.error)))]
 
 
@@ -166,9 +186,11 @@ def _escapes(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
         known = times[~np.isnan(times)]
         text = f"{place}{len(known)} of {len(times)} fell below {arguments['below']:g}"
         text += f", at time {known.mean():.5g}" if len(known) else ""
-        lines.append(
-            text + (f" ± {known.std(ddof=1) / len(known) ** 0.5:.2g}" if len(known) > 1 else "")
-        )
+        if len(known) > 1:
+            text += f" ± {known.std(ddof=1) / len(known) ** 0.5:.2g}"
+        elif len(known) == len(times):
+            text = text.rpartition(" ")[0] + f" {_number(cell, 'escape_time', 5)}"
+        lines.append(text)
     return _listed("Escapes", lines)
 
 

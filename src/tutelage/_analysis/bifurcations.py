@@ -1,5 +1,6 @@
 """Where fixed points appear, vanish or change their stability as a parameter varies."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
@@ -16,9 +17,19 @@ from tutelage._core.fields import Interval
 from tutelage._core.result import attributes
 from tutelage._core.table import blank
 from tutelage._core.workers import progress_bar
+from tutelage._dynamics import newton
+from tutelage._dynamics.accuracy import uncertainty
 from tutelage._dynamics.continuation import CELL, Branch, Node, Range
+from tutelage._dynamics.flow import Region
 from tutelage._families import AnyProblem, flow_of
 from tutelage._numerics.arrays import Floats
+
+# For an exact flow and an inexact one: the length along a branch to which an event is located, and
+# the distance in the range within which two events are one.
+_LOCATED, _SAME_PLACE = {True: 1e-9, False: 1e-3}, {True: 1e-5, False: 3e-3}
+_SAME_EVENT = 0.03  # between signatures, which change like a square root near an event
+_BESIDE = 0.1  # the step along a branch over which an eigenvalue's slope is taken
+ENDS = ("infinity", "border", "kink", "lost")
 
 
 @description
@@ -30,7 +41,7 @@ class _Span(Search):
 
 
 class _Sample(NamedTuple):
-    """A fixed point at a place. `kind` is empty unless it is a bifurcation."""
+    """A fixed point at a place. `kind` is empty unless it is a bifurcation or an end."""
 
     place: float
     point: Points
@@ -48,7 +59,7 @@ def _locate(
 ) -> Node:
     """The node between two others at which `side` changes, by bisection."""
     near, far, own = 0.0, length, side(start)
-    while far - near > (1e-9 if branch.is_exact else 1e-3):
+    while far - near > _LOCATED[branch.is_exact]:
         middle = (near + far) / 2
         # Where branches cross, a step to just that point fails.
         if (node := branch.step(start, middle)) is None:
@@ -87,7 +98,7 @@ def _is_degenerate(point: Points) -> bool:
 
 
 def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
-    """The samples after a node, with the bifurcations among them."""
+    """The samples after a node, with the bifurcations and any end among them."""
 
     def repels(node: Node) -> bool:
         return bool(_examine(branch, node).departures[0, 0])
@@ -95,7 +106,7 @@ def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
     def attracts(node: Node) -> bool:
         return bool(stabilities(branch.flows.flow(node.place), _examine(branch, node))[0])
 
-    steps = list(branch.onward(first, stops))
+    steps, reason = branch.onward(first, stops)
     nodes = [first, *(after for *_, after in steps)]
     points = [_examine(branch, node) for node in nodes]
     stable, samples = _stable_along(branch.flows, nodes, points, stops), []
@@ -115,6 +126,8 @@ def _trace(branch: Branch, first: Node, stops: Floats) -> list[_Sample]:
             kind = "hopf" if leading.imag and kind != "fold" else kind
             samples.append(_Sample(node.place, critical, not all(repelling), kind))
         samples.append(_Sample(after.place, pair[1], stable[row + 1]))
+    if reason in ENDS:
+        samples[-1:] = [_Sample(nodes[-1].place, points[-1], stable[-1], reason)]
     return samples
 
 
@@ -135,12 +148,12 @@ def _follow_all(flows: Range, effort: int, progress: bool | None) -> list[list[_
                 if (node := (branch := Branch(flows, key)).node(point, place)) is None:
                     continue
                 onward = _trace(branch, node, stops)
-                is_loop = onward and _is_same(flows, own, onward[-1])
+                is_loop = len(onward) > 1 and _is_same(flows, own, onward[-1])
                 back = node._replace(tangent=-node.tangent)
                 behind = [] if is_loop else _trace(branch, back, stops)
                 branches.append([*behind[::-1], own, *onward])
             bar.update()
-    return [samples for samples in branches if len(samples) > 1]
+    return [samples for samples in branches if len({sample.place for sample in samples}) > 1]
 
 
 def _is_same(flows: Range, one: _Sample, other: _Sample, slack: float = 0.0) -> bool:
@@ -151,7 +164,9 @@ def _is_same(flows: Range, one: _Sample, other: _Sample, slack: float = 0.0) -> 
         is_alike = one.point.at_infinity == other.point.at_infinity
         return bool(is_alike & np.isclose(one.point.errors, other.point.errors, sameness(flow), 0))
     signatures = flow.signature(np.vstack([point.states for point in points]))
-    return bool(np.ptp(signatures, axis=0).max() <= max(sameness(flow), 0.03 * bool(slack)))
+    return bool(
+        np.ptp(signatures, axis=0).max() <= max(sameness(flow), _SAME_EVENT if slack else 0)
+    )
 
 
 def bifurcations(
@@ -174,7 +189,9 @@ def bifurcations(
     Returns:
         Over `point`, by rising `value`: the `kind` ("fold", "stability change" or "hopf"), the
         `error` and `state` there, and whether it `changes_stability`, which a fold of two saddles
-        does not. Over `branch` and `step`: `branch_value`, `branch_error`, `branch_stable` and
+        does not. A branch that ends inside the range has a point too, whose `kind` is the reason:
+        "infinity", "border", "kink" or "lost". An inexact theory adds `value_uncertainty`.
+        Over `branch` and `step`: `branch_value`, `branch_error`, `branch_stable` and
         `branch_state`, which `plot` draws.
     """
     options, flow = _Span(effort, parameter, between), flow_of(problem)
@@ -186,19 +203,50 @@ def bifurcations(
     branches = _follow_all(flows, options.effort, progress)
     events: list[_Sample] = []
     marked = [sample for samples in branches for sample in samples if sample.kind]
-    # Branches that cross share one event, and one that turns there may take it for a fold.
-    for sample in sorted(
-        marked, key=lambda sample: (sample.kind == "fold", sample.point.errors[0])
-    ):
-        if not any(
-            _is_same(flows, sample, other, 1e-5 if flow.is_exact else 3e-3) for other in events
-        ):
+    # Branches that cross share one event, and one that turns or ends there may take it for a fold
+    # or an end.
+    marked.sort(key=lambda own: (own.kind in ENDS, own.kind == "fold", own.point.errors[0]))
+    for sample in marked:
+        if not any(_is_same(flows, sample, other, _SAME_PLACE[flow.is_exact]) for other in events):
             events.append(sample)
     events.sort(key=lambda sample: sample.place)
+    attrs = attributes("bifurcations", problem, options.to_dict(), flow.method)
+    result = _result(flows, events, branches, attrs)
+    if not flow.is_exact:
+        result["value_uncertainty"] = "point", [_uncertainty(flows, event) for event in events]
+    return result
 
-    return _result(
-        flows, events, branches, attributes("bifurcations", problem, options.to_dict(), flow.method)
-    )
+
+def _uncertainty(flows: Range, event: _Sample) -> float:
+    """How far the replicas put an event, by Newton's method. It is NaN where that does not apply.
+
+    At a fold no move of the point can make up for the replica's error along the Jacobian's left
+    null vector, so the parameter must. Elsewhere it must bring the leading eigenvalue back to 0.
+    """
+    key, point = event.point.locations[0]
+    flow, branch = flows.flow(event.place), Branch(flows, key)
+    if event.kind in ENDS or (node := branch.node(point, event.place)) is None:
+        return np.nan
+    regions = [replica.region(key) for replica in flow.replicas()]
+    if event.kind == "fold":
+        shifts = np.array([branch.fold_shift(node, region) for region in regions])
+    elif beside := branch.step(node, _BESIDE) or branch.step(node, -_BESIDE):
+        own = _leading_rate(flow.region(key), point)
+        change = _leading_rate(branch.region(beside.place), beside.point) - own
+        found = [newton.zeros(region, point[None], CELL, False)[0] for region in regions]
+        rates = np.array([*map(_leading_rate, regions, found)])
+        with np.errstate(all="ignore"):
+            shifts = (rates - own) / change * (beside.place - node.place)
+    else:
+        return np.nan
+    moved = event.place + math.copysign(uncertainty(shifts) + _LOCATED[False], 0.5 - event.place)
+    return abs(flows.value(moved) - flows.value(event.place)) if np.isfinite(moved) else np.nan
+
+
+def _leading_rate(region: Region, point: Floats) -> float:
+    if np.isnan(point).any():
+        return np.nan
+    return newton.eigenvalues(region, point[None], CELL, False)[0, 0].real
 
 
 def _result(

@@ -15,6 +15,7 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
 
     z = (mean − theory)/standard_error. It is NaN where the runs do not differ. It grows with the
     number of runs wherever finite N has an effect, which is of order 1/N but large on a plateau.
+    An inexact theory adds its `theory_uncertainty`, which z does not count.
 
     `diverged` counts the runs lost by each time. Once one is lost or stopped, the mean is NaN,
     because the others' would mislead. To have it anyway, pass `runs.sel(run=runs.status == "ok")`.
@@ -62,8 +63,13 @@ def compare(theory: xr.Dataset, runs: xr.Dataset, variable: str = "error") -> xr
         measured.isnull().any(list(sizes[1])) & runs.get("diverged_at", xr.DataArray(0)).notnull()
     )
     record = {"job": "compare", "problem": records[1]["problem"], "inputs": records}
+    bounds = {}
+    if (name := f"{variable}_uncertainty") in theory:
+        bound = theory[name].sel(time=mean.time) if "time" in mean.dims else theory[name]
+        bounds["theory_uncertainty"] = bound.mean("run") if "run" in bound.dims else bound
     return xr.Dataset(
         {
+            **bounds,
             "mean": mean,
             "standard_error": standard_error,
             "theory": expected,

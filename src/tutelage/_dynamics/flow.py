@@ -58,6 +58,10 @@ class Region(ABC):
         """
         return np.empty((len(points), 0)), np.empty((len(points), 0))
 
+    def is_on_kink(self, point: Floats) -> bool:
+        """Whether the velocity has no derivative at a point."""
+        return False
+
     @property
     def whole(self) -> Region:
         """The region with all its moves, if this one keeps a symmetry."""

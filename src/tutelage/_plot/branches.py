@@ -13,7 +13,13 @@ from tutelage._plot.labels import axis_labels, parameter_label
 from tutelage._plot.scales import spans_decades
 from tutelage._plot.style import COLOURS, finish, literal
 
-_MARKERS = {"fold": "o", "stability change": "s", "hopf": "D"}
+_MARKS = {  # for each label, its marker and the kinds of event
+    "fold": ("o", ["fold"]),
+    "stability change": ("s", ["stability change"]),
+    "Hopf bifurcation": ("D", ["hopf"]),
+    "to infinite weights": ("^", ["infinity"]),
+    "not followed further": ("x", ["border", "kink", "lost"]),
+}
 
 
 def draw_bifurcations(ax: Axes, result: xr.Dataset, variable: str) -> None:
@@ -43,9 +49,8 @@ def draw_bifurcations(ax: Axes, result: xr.Dataset, variable: str) -> None:
                 ]
         if pieces:
             ax.plot(*np.vstack(pieces).T, **style)
-    for kind, marker in _MARKERS.items():
-        if (is_kind := result.kind.values == kind).any():
-            text = "Hopf bifurcation" if kind == "hopf" else kind
+    for text, (marker, kinds) in _MARKS.items():
+        if (is_kind := np.isin(result.kind.values, kinds)).any():
             ax.plot(
                 result.value[is_kind],
                 marks[is_kind],

@@ -14,9 +14,7 @@ from tutelage._numerics.arrays import Floats, Integers
 
 _INFINITE = 1e3  # an ℓ whose exponential overflows
 _INSIDE = 7.0  # the ℓ of a unit that is large but finite
-_COARSE_ANGLE = (
-    0.1  # the finest that a basis resolves at infinity, where no noise holds a small one
-)
+_COARSE_ANGLE = 0.1  # the finest that a basis resolves at infinity, where no noise holds one
 _SMOOTH_SQUARE = 0.1  # the Q below which a basis does not shrink with a unit that may vanish
 _OUTPUT_MOVE = 0.3  # of the teacher's output weights, for a student's that is 0
 # The Q_kk that a region holds. At the least a unit has no direction, or is finite beside the
@@ -147,6 +145,13 @@ class CommitteeRegion(Region):
         return np.stack(
             [self._stretches(state, 1.0 * (kinds == own)) for own in np.unique(kinds)], 2
         )
+
+    def is_on_kink(self, point: Floats) -> bool:
+        """Sharp units feel the angle to the other units' span, which is the root of P."""
+        state = self.layout.views(point)
+        P = state.sized((self.layout.squares(state) + 1e-300) ** -0.5).P
+        is_sharp = self.is_at_infinity or not self.may_vanish
+        return bool(is_sharp and np.linalg.eigvalsh(P)[0] < _RESOLVED_SHARE**2)
 
     @cached_property
     def _most_square(self) -> float:
