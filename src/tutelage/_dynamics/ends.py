@@ -22,7 +22,8 @@ _WINDOW = 5  # looks that are judged together. Each three of them give a limit.
 _ROUNDING = 1e-3  # of the flow's resolution
 _LONG_FALL = 1e3  # A passing dip on the way out of an unstable point is shallower than this factor.
 _SLOWEST = 0.97  # ratio of successive changes, which is the power law t^−0.05
-_E_FOLDS = 100.0  # In this time a mode has died out, or has grown from any size that can be held.
+# In so many of its time constants a mode has died out, or has grown from any size that is held.
+_DYING, _GROWING = 20.0, 100.0
 _STILL = 1e-7  # a change of the signature that may be the integrator's error
 # The relative uncertainty of a limit at which to stop following an exact flow and an inexact one,
 # and the most that is accepted where the flow can be followed no further.
@@ -116,10 +117,13 @@ class _Watch:
         if time < self.patience or not self.is_slowing():
             return None
         rate, least = visit.leading_rate()
-        self.patience = _E_FOLDS / max(abs(rate), least, 1e-300)
+        if abs(rate) > least:
+            self.patience = (_GROWING if rate > 0 else _DYING) / abs(rate)
+        else:  # A mode too slow to be told from 0 gets the time in which it could be.
+            self.patience = 1 / (least + 1e-300)
         # On an unstable point, only a state that is exactly there stays.
         is_leaving = rate > least and np.ptp(flow.signature(self._window()), axis=0).max() > _STILL
-        return None if time < self.patience or is_leaving else (limit, uncertainty)
+        return None if time < self.patience or is_leaving else (limit, uncertainty + wanted * limit)
 
     def _window(self) -> Floats:
         return np.array(self.states[-_WINDOW:])

@@ -16,6 +16,9 @@ _TIME_RESOLUTION = 1e-12  # relative. A shorter stretch would be lost in the tim
 _INSTANT = 1e-140  # LSODA squares a time. Up to this one, an Euler step is exact instead.
 _RESCALE = 30.0  # the change in a scale at which LSODA restarts with new tolerances
 _LABORIOUS = 200  # evaluations in one stretch, more than a smooth flow at rest would need
+# Repeated stalls show that the velocity's rounding exceeds the absolute tolerances. Each then
+# widens them by the factor, up to this share of the scales.
+_SLACKENING, _LOOSEST = 30.0, 1e-5
 _MOST_DENSE = 5000  # coordinates. A larger Jacobian would take over 200 MB, so LSODA gets none.
 _TOO_MUCH_WORK = -1  # LSODA's return code
 
@@ -117,6 +120,7 @@ class _Stepper:
         self.solver: Any = None
         self.evaluations = 0  # in the latest stretch
         self.stalls, self.stalled_since = 0, 0.0  # since the first time
+        self.slack = 1.0  # on the absolute tolerances
 
     def _restart(self) -> None:
         # Time counts from here, or a small first step would vanish beside a large time.
@@ -150,7 +154,8 @@ class _Stepper:
         else:
             self.solver = ode(velocity, lambda elapsed, state: np.zeros((1, len(state))))
             options |= {"lband": 0, "uband": 0}
-        self.solver.set_integrator("lsoda", rtol=tolerance, atol=tolerance * self.scales, **options)
+        absolute = max(tolerance, min(tolerance * self.slack, _LOOSEST)) * self.scales
+        self.solver.set_integrator("lsoda", rtol=tolerance, atol=absolute, **options)
         self.solver.set_initial_value(self.state, 0.0)
         self.work.lend(self.solver)
 
@@ -166,6 +171,7 @@ class _Stepper:
         if (code := self.solver.get_return_code()) > 0:
             return goal, state
         reached, self.solver, self.stalls = self.origin + self.solver.t, None, self.stalls + 1
+        self.slack *= _SLACKENING if self.stalls > 1 else 1
         is_stuck = code != _TOO_MUCH_WORK and reached == self.time
         if is_stuck or self.stalls > self.equation.patience:
             self.state = state

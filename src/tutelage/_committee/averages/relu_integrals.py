@@ -38,7 +38,7 @@ def _distances(units: Floats, sign: int = 1) -> Floats:
 def relu_integrals(
     weights: Floats, c: Floats, K: int, blur: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """The `Integrals` of `sgd_averages`, for the stacked weights.
+    """The `Integrals` of `sgd_integrals`, for the stacked weights.
 
     Each field gets noise of the tiny size `blur`, or the drift would jump where a unit dies.
     """

@@ -121,7 +121,9 @@ def _closed_form(problem: Problem) -> Method | None:
         return Averages(*_assemble(state.U, state.P, c, integrals, parameters))
 
     if g is h and g.key in functions:
-        return Method("exact", averages, cancels=g.key == "relu", **accuracy)
+        if g.key == "relu":  # Its integrals bend sharply where two units become parallel.
+            accuracy |= {"tolerance": 1e-9, "finest_angle": 1e-3, "cancels": True}
+        return Method("exact", averages, **accuracy)
     if g is h and g.key == "erf":
         kernel, constants = _ERF, readout
     elif g.polynomial and h.polynomial:

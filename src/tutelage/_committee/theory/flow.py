@@ -13,7 +13,7 @@ from tutelage._committee.averages.method import Method
 from tutelage._committee.model.layout import Layout
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory import searches
-from tutelage._committee.theory.chart import SymmetricChart, start_of
+from tutelage._committee.theory.chart import SMALLEST_NORM, SymmetricChart, start_of
 from tutelage._committee.theory.clock import STEADY, clock_of
 from tutelage._committee.theory.field import SATURATED, VectorField
 from tutelage._committee.theory.growth import Growth
@@ -37,10 +37,8 @@ _SMOOTH_RESOLUTION, _ANGLE_RESOLUTION, _FREE_ANGLE_RESOLUTION = 1e-10, 1e-7, 1e-
 _PATIENCE = 2  # stalls. Just past a loss of stability, rounding stalls a state that is at rest.
 _EXPLODED = 1e6  # the growth of an error that defeats the integrator long before it overflows
 _PUSH = 1e-6  # in P, off a perfect state that is unstable
-_ZERO_NORM, _ZERO_COSINE = (
-    1e-8,
-    1e-7,
-)  # Below these, a direction or a sign is the integrator's error.
+# Below these, a real unit's direction and an overlap's sign are the integrator's error.
+_ZERO_NORM, _ZERO_COSINE = 1e-8, 1e-7
 _LARGEST_LOG = 100.0  # of a norm that is reported, so that its square does not overflow
 _NEW_STATE = 1e-2  # the change of signature after which a visited state is a new guess
 
@@ -164,7 +162,8 @@ class CommitteeFlow(Flow):
         """Each unit's ln √Q_kk, its cosines with the teacher's units and the student's, and v."""
         state, logs, T = self.layout.views(states), self.layout.logs(states), self.layout.T
         norms = np.sqrt(np.maximum(self.layout.squares(state), 0)) + 1e-300
-        Q, R = self.layout.overlaps(state.sized(np.where(norms > _ZERO_NORM, 1 / norms, 0)))
+        least = SMALLEST_NORM if self.problem.student.is_scale_free else _ZERO_NORM
+        Q, R = self.layout.overlaps(state.sized(np.where(norms > least, 1 / norms, 0)))
         return logs + np.log(norms), R / np.sqrt(T.diagonal()), Q, state.v
 
     @property
