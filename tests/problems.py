@@ -24,6 +24,10 @@ def committee(rule, activation, K, M, start, weights=None, **teacher):
     return tl.Problem(tl.Committee(M, activation, weights, **teacher), student, rule, start)
 
 
+def one_unit(rule, activation, R=0.0, **teacher):
+    return committee(rule, activation, 1, 1, tl.Overlaps(1.0, R), **teacher)
+
+
 def generic_overlaps(K, M, seed=0):
     """Overlaps without any symmetry, of a student that has partly learnt."""
     generator = np.random.default_rng(seed)

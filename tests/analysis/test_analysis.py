@@ -212,8 +212,10 @@ def test_a_large_norm_that_decay_holds_is_a_finite_point(decay):
 
 def test_an_error_that_only_fades_is_not_taken_for_0():
     linear = committee(tl.rules.SGD(0.5, weight_decay=0.5), "linear", 1, 1, tl.Overlaps(1.0, 0.0))
-    with pytest.raises(tl.Undecided, match="only fades"):
+    with pytest.raises(tl.Undecided, match="1e-07 and at"):
         tl.threshold(linear, "rule.weight_decay", (1e-7, 1e-4))
+    with pytest.raises(tl.Undecided, match="only fades"):
+        tl.threshold(linear, "rule.weight_decay", (0, 1e-4))
     assert tl.fate(linear.replace({"start.T": 1e-10})).outcome == "stuck"
     slow = linear.replace({"rule.learning_rate": 2.01, "rule.weight_decay": 0})
     assert tl.fate(slow).outcome == "diverges"

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from problems import committee, from_zero, perceptron
+from problems import committee, from_zero, on_sphere, one_unit, perceptron
 
 import tutelage as tl
 
@@ -146,3 +146,46 @@ def test_the_escape_time_grows_by_the_logarithm_of_the_size():
     rate = tl.fixed_points(problem).eigenvalues[1, 0].real.item()
     # The same draws give a splitting that is √10⁴ times smaller.
     np.testing.assert_allclose(delay, math.log(100) / rate, rtol=0.03)
+
+
+@pytest.mark.parametrize("rate", [1 / 12, lambda time: 1 / 12], ids=["constant", "schedule"])
+def test_a_theorys_escape_does_not_depend_on_the_recorded_times(rate):
+    problem = on_sphere(one_unit(tl.rules.SGD(rate), "square", R=1e-9))
+    for times in ({"until": 1000}, {"times": [0, 100, 200]}):
+        found = tl.escape_times(tl.solve(problem, **times), 0.5)
+        assert found.escape_time == pytest.approx(124.34, abs=0.005)
+    swept = tl.sweep(tl.solve, problem, {"start.R": [1e-3, 1e-9]}, until=1000, workers=1)
+    assert tl.escape_times(swept, 0.5).escape_time[1] == pytest.approx(124.34, abs=0.005)
+
+
+def test_a_theory_that_cannot_be_solved_again_states_its_doubt():
+    theory = tl.solve(on_sphere(one_unit(tl.rules.SGD(1 / 12), "square", R=1e-9)), 1000)
+    theory["error"] *= 2  # no longer the curve of its problem
+    found = tl.escape_times(theory, 1.0)
+    assert 0.01 < abs(found.escape_time - 124.34) < found.escape_time_uncertainty < 8
+
+
+def test_each_run_of_a_committee_has_one_plateau_and_a_plain_decay_has_none():
+    runs = tl.simulate(soft_committee(tl.RandomStart()), until=400, size=1000, runs=8, rng=0)
+    assert tl.plateaus(runs).level.values == pytest.approx(np.full((8, 1), 0.011), rel=0.15)
+    runs = tl.simulate(one_unit(tl.rules.SGD(0.1), "linear"), until=100, size=100, runs=40, rng=0)
+    assert not tl.plateaus(runs).sizes["plateau"]
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [perceptron(tl.rules.ARHebb(6, 0.015)), one_unit(tl.rules.SGD(0.5), "relu", noise=0.3)],
+    ids=["spiral", "two rates"],
+)
+def test_a_curve_at_rest_has_the_law_of_its_slowest_mode(problem):
+    fit, points = tl.fit_decay(tl.solve(problem, 1e5)), tl.fixed_points(problem)
+    rest = points.isel(point=abs(points.error - fit.limit).argmin("point"))
+    assert (fit.law, fit.limit) == ("exponential", pytest.approx(rest.error.item(), rel=1e-7))
+    assert fit.time_constant == pytest.approx(-1 / rest.eigenvalues.values[0].real, rel=0.01)
+
+
+def test_runs_at_rest_have_their_law():
+    problem = one_unit(tl.rules.SGD(0.3), "linear", noise=0.5)
+    fit = tl.fit_decay(tl.simulate(problem, 1000, size=300, runs=16, rng=0))
+    assert fit.time_constant == pytest.approx(1 / (0.6 - 0.3**2), rel=0.05)
+    assert fit.limit == pytest.approx(0.25 * 0.3 * 0.5**2 / 1.7, rel=0.02)

@@ -2,12 +2,14 @@
 
 import io
 import json
+import operator
 import re
 import resource
 import subprocess
 import sys
 import tomllib
-from contextlib import suppress
+import warnings
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -80,9 +82,12 @@ def test_any_experiment_file_is_read_or_its_fault_is_named(tmp_path_factory, con
             "solve",
             "simulate",
         }
-        assert (
-            type(experiment.problem).from_json(experiment.problem.to_json()) == experiment.problem
-        )
+        problem, tables = experiment.problem, tomllib.loads(content.decode())
+        assert type(problem).from_json(problem.to_json()) == problem
+        for part in tables.keys() & {"teacher", "student", "rule", "start"}:
+            stored = problem.to_dict()[part]
+            for key in tables[part].keys() & stored.keys() - {"name"}:
+                assert np.all(np.array(stored[key], object) == np.array(tables[part][key], object))
 
 
 def npy(array):
@@ -90,19 +95,45 @@ def npy(array):
     return content.getvalue()
 
 
+BITS = np.random.default_rng(0).random(28) > 0.5
 SERIES = {
-    ".npy": npy(np.arange(40) % 3 > 0),
-    ".csv": b"Title\nday;rain\n" + b"".join(b"%d.1.2020;%d,5\n" % (d, d % 2) for d in range(1, 20)),
+    ".npy": npy(BITS),
+    ".csv": b"Title\nday;rain\n"
+    + b"".join(b"%d.1.2020;%d,5\n" % (day + 1, bit) for day, bit in enumerate(BITS)),
 }
 
 
-@settings(max_examples=200)
-@given(st.sampled_from(list(SERIES)), st.integers(0, 170), st.binary(max_size=4), st.integers(0, 5))
-def test_any_bytes_give_a_series_or_a_clear_error(tmp_path_factory, suffix, at, inserted, removed):
-    path, content = tmp_path_factory.getbasetemp() / f"any{suffix}", SERIES[suffix]
-    path.write_bytes(content[:at] + inserted + content[at + removed :])
-    with suppress(tl.InputError):
-        assert tl.read_series(path, above=0.7).nunique() == 2
+def differing(one, other):
+    """How many entries the longer series has apart from their common beginning and end."""
+
+    def shared(a, b):
+        return len(list(takewhile(bool, map(operator.eq, a, b))))
+
+    head = shared(one, other)
+    tail = shared(one[head:][::-1], other[head:][::-1])
+    return max(len(one), len(other)) - head - tail
+
+
+@pytest.mark.parametrize("suffix", SERIES)
+def test_damage_changes_only_its_own_rows_or_gives_a_clear_error(tmp_path, suffix):
+    path, content, read = tmp_path / f"any{suffix}", SERIES[suffix], []
+
+    @settings(max_examples=150)
+    @given(st.integers(0, len(content)), st.binary(max_size=4), st.integers(0, 4))
+    def check(at, inserted, removed):
+        path.write_bytes(content[:at] + inserted + content[at + removed :])
+        try:
+            with warnings.catch_warnings(action="ignore", category=tl.SeriesWarning):
+                series = tl.read_series(path, above=0.7)
+        except tl.InputError:
+            return
+        read.append(series)
+        # A row of the array is one byte, so bytes that are put in shift all later rows.
+        touched = 2 if suffix == ".csv" else max(4, len(content) - at if inserted else 0)
+        assert differing((series.cat.codes > 0).tolist(), BITS.tolist()) <= touched
+
+    check()
+    assert len(read) > 5
 
 
 @pytest.fixture(scope="module")

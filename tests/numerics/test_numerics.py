@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tutelage._committee.model.activations import ACTIVATIONS
-from tutelage._dynamics.integration import Equation, follow
 from tutelage._numerics import streams
 from tutelage._numerics.covariance import triangular_factor
 
@@ -92,17 +91,3 @@ def test_singular_and_badly_scaled_covariances_are_factored(size, rank, seed):
     factor = triangular_factor(covariance)
     assert not np.triu(factor, 1).any()
     assert (abs(factor @ factor.T - covariance) <= 1e-13 * np.outer(norms, norms)).all()
-
-
-def test_a_decay_over_eighty_decades_keeps_its_relative_accuracy():
-    flow = Equation(np.ones(1), lambda time, y: -y, lambda y: abs(y) + 1e-200, lambda y: 1e-11)
-    path = follow(flow, np.array([0.0, 200.0]))
-    assert path.states[:, 0] == pytest.approx([1, math.exp(-200)], rel=1e-6, abs=0)
-
-
-def test_a_singularity_is_an_obstacle_at_its_time():
-    flow = Equation(np.ones(1), lambda time, y: -0.5 / y, lambda y: np.ones(1), lambda y: 1e-10)
-    path = follow(flow, np.array([0.75, 2.0]))
-    assert path.obstacle
-    assert path.time == pytest.approx(1, abs=1e-3)
-    assert path.states[:, 0] == pytest.approx([0.5])

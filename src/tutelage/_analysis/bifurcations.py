@@ -163,6 +163,8 @@ def _is_same(flows: Range, one: _Sample, other: _Sample, slack: float = 0.0) -> 
     if not slack and all(point.departures[0, 1] for point in points):  # as in `find`
         is_alike = one.point.at_infinity == other.point.at_infinity
         return bool(is_alike & np.isclose(one.point.errors, other.point.errors, sameness(flow), 0))
+    if one.kind in ENDS and np.isclose(*(point.errors[0] for point in points), sameness(flow), 0):
+        return True  # It has stopped just short of the other event, which is in the next region.
     signatures = flow.signature(np.vstack([point.states for point in points]))
     return bool(
         np.ptp(signatures, axis=0).max() <= max(sameness(flow), _SAME_EVENT if slack else 0)
@@ -263,13 +265,13 @@ def _result(
         return table
 
     lines = blank((len(branches), max(map(len, branches), default=0), 3 + len(names)), float)
-    own = columns(events)
+    own, kinds = columns(events), np.array([sample.kind for sample in events], str)
     for line, samples in zip(lines, branches, strict=True):
         line[: len(samples)] = columns(samples)
     variables = {
         "value": ("point", own[:, 0]),
-        "kind": ("point", np.array([sample.kind for sample in events], str)),
-        "changes_stability": ("point", own[:, 2] > 0),
+        "kind": ("point", kinds),
+        "changes_stability": ("point", (own[:, 2] > 0) & ~np.isin(kinds, ENDS)),
         "error": ("point", own[:, 1]),
         "state": (("point", "coordinate"), own[:, 3:]),
         "branch_value": (("branch", "step"), lines[..., 0]),

@@ -8,6 +8,7 @@ from pydantic import Field
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from tutelage._analysis.curves import bounds_of, curves_of, per_curve
+from tutelage._analysis.resolving import is_theory
 from tutelage._core.description import Description, description
 from tutelage._core.fields import Positive, Real
 from tutelage._core.table import blank
@@ -30,24 +31,28 @@ class _Flatness(Description):
     span: Annotated[Real, Field(gt=1)] = 2.0
 
 
-def _noise(curve: Floats) -> tuple[Floats, Floats]:
-    """The typical scatter of the points near each one, and its root mean square.
+def _noise(curve: Floats, is_run: bool) -> tuple[Floats, Floats]:
+    """The typical scatter of the points near each one, and the size of its random steps.
 
-    Fourth differences leave almost none of a smooth curve.
+    Fourth differences leave almost none of a smooth curve. A run's rare jumps are chance too, so
+    its steps are a root mean square.
     """
     roughness = np.pad(np.abs(np.diff(curve, 4)), 2, "edge") / _FOURTH_DIFFERENCE
     typical = median_filter(roughness, _NOISE_WINDOW, mode="mirror") / _MEDIAN_SIZE
-    return typical, np.sqrt(np.abs(uniform_filter1d(roughness**2, _NOISE_WINDOW, mode="mirror")))
+    squares = uniform_filter1d(roughness**2, _NOISE_WINDOW, mode="mirror")
+    return typical, np.sqrt(np.abs(squares)) if is_run else typical
 
 
-def _plateaus(times: Floats, curve: Floats, bounds: Floats, options: _Flatness) -> list[Floats]:
+def _plateaus(
+    times: Floats, curve: Floats, bounds: Floats, is_run: bool, options: _Flatness
+) -> list[Floats]:
     """The start, end and level of each plateau, and then their uncertainties."""
     rows = np.flatnonzero((times > 0) & np.isfinite(curve))
     if len(rows) < _FEWEST_POINTS:
         return []
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_POINTS)).astype(int)]
     times, curve, bounds, places = times[rows], curve[rows], bounds[rows], np.arange(len(rows))
-    logs, (typical, steps) = np.log(times), _noise(curve)
+    logs, (typical, steps) = np.log(times), _noise(curve, is_run)
     noise = _ALLOWED * typical
     heights, changes = np.abs(curve - curve[-1]), np.abs(curve - curve[:, None])
     is_earlier, is_later = places < places[:, None], places > places[:, None]
@@ -109,9 +114,10 @@ def plateaus(
     """
     options, curves = _Flatness(tolerance, span), curves_of(result, variable)
     times, bounds = curves.time.values.astype(float), bounds_of(result, curves)
+    is_run = "run" in curves.coords and not is_theory(result)
     rows = curves.values.reshape(-1, len(times))
     pairs = zip(rows, np.zeros(rows.shape) if bounds is None else bounds, strict=True)
-    found = [_plateaus(times, curve, own, options) for curve, own in pairs]
+    found = [_plateaus(times, curve, own, is_run, options) for curve, own in pairs]
     table = blank((len(found), max(map(len, found), default=0), 6), float)
     for row, own in zip(table, found, strict=True):
         row[: len(own)] = np.reshape(own, (-1, 6))

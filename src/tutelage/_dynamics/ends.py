@@ -101,13 +101,13 @@ class _Watch:
         self.errors.append(error)
         self.constant += time < flow.constant_from
         errors = self.errors[self.constant :]
-        if visit.is_receding():
-            return None
-        is_below = flow.can_reach_zero and error < flow.resolution and len(errors) > 1
         rounding = _ROUNDING * flow.resolution
-        if is_below and error <= errors[-2] and error + rounding < max(errors) / _LONG_FALL:
-            return 0.0, 0.0
-        if len(errors) < _WINDOW:
+        e_folds = visit.growth() * (time - max(flow.constant_from, 0))
+        if flow.can_reach_zero and error < flow.resolution and len(errors) > 1:
+            has_fallen = error <= errors[-2] and error + rounding < max(errors) / _LONG_FALL
+            if (has_fallen and e_folds <= 0) or e_folds < -_DYING:
+                return 0.0, 0.0
+        if len(errors) < _WINDOW or (e_folds and error < flow.resolution):  # still on its way
             return None
         (limit,), (uncertainty,) = _limits(flow, np.array([errors[-_WINDOW:]]))
         wanted = _WANTED_EXACT if flow.is_exact else _WANTED_INEXACT

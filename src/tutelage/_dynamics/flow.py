@@ -96,8 +96,8 @@ class Visit(Protocol):
     def leading_rate(self) -> tuple[float, float]:
         """The growth rate of the least stable mode, and the least rate that differs from 0."""
 
-    def is_receding(self) -> bool:
-        """Whether the state is leaving a limit to which it is too close for the error to show."""
+    def growth(self) -> float:
+        """The rate at which a tiny distance from perfect learning grows, or 0 if none is kept."""
 
 
 class Flow(ABC):

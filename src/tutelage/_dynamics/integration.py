@@ -16,7 +16,7 @@ _TIME_RESOLUTION = 1e-12  # relative. A shorter stretch would be lost in the tim
 _INSTANT = 1e-140  # LSODA squares a time. Up to this one, an Euler step is exact instead.
 _RESCALE = 30.0  # the change in a scale at which LSODA restarts with new tolerances
 _LABORIOUS = 200  # evaluations in one stretch, more than a smooth flow at rest would need
-# Repeated stalls show that the velocity's rounding exceeds the absolute tolerances. Each then
+# A stall shows that the velocity's rounding exceeds the absolute tolerances. Each one
 # widens them by the factor, up to this share of the scales.
 _SLACKENING, _LOOSEST = 30.0, 1e-5
 _MOST_DENSE = 5000  # coordinates. A larger Jacobian would take over 200 MB, so LSODA gets none.
@@ -171,7 +171,7 @@ class _Stepper:
         if (code := self.solver.get_return_code()) > 0:
             return goal, state
         reached, self.solver, self.stalls = self.origin + self.solver.t, None, self.stalls + 1
-        self.slack *= _SLACKENING if self.stalls > 1 else 1
+        self.slack *= _SLACKENING
         is_stuck = code != _TOO_MUCH_WORK and reached == self.time
         if is_stuck or self.stalls > self.equation.patience:
             self.state = state

@@ -87,24 +87,25 @@ def test_teachers_with_many_cycles_are_right_when_cold(weights):
     assert_stationary_is_exact(tl.BitGenerator(weights / np.linalg.norm(weights), 30.0))
 
 
-@given(st.integers(2, 6), st.floats(40, 400), st.integers(0, 999))
-def test_a_colder_teacher_is_right_or_refused(order, beta, seed):
-    try:
-        assert_stationary_is_exact(gaussian_generator(order, beta, seed))
-    except tl.InputError as error:
-        assert "samples=" in str(error)  # noqa: PT017
+def with_rarest_move(order, logarithm, seed):
+    """A generator whose rarest move has about the chance exp(−logarithm)."""
+    weights = gaussian_generator(order, seed=seed).weights
+    return tl.BitGenerator(weights, logarithm / (2 * np.abs(weights).sum()))
 
 
-@pytest.mark.parametrize("beta", [1.0, 3.0, 10.0, 30.0])
-def test_without_balancing_between_basins_the_result_is_right_or_refused(beta, monkeypatch):
+@given(st.integers(2, 6), st.floats(100, 685), st.integers(0, 999))
+def test_a_cold_teacher_is_right_until_its_moves_underflow(order, logarithm, seed):
+    assert_stationary_is_exact(with_rarest_move(order, logarithm, seed))
+    with pytest.raises(tl.InputError, match="samples="):
+        with_rarest_move(order, 700, seed).stationary()
+
+
+def test_without_balancing_between_basins_only_slow_mixing_is_refused(monkeypatch):
     monkeypatch.setattr(markov, "_MOST_BALANCED_BASINS", 0)
-    refused = 0
-    for seed in range(100, 115):
-        try:
-            assert_stationary_is_exact(gaussian_generator(6, beta, seed))
-        except tl.InputError:
-            refused += 1
-    assert refused < (1 if beta == 1 else 15)
+    for seed, beta in itertools.product(range(100, 115), (1.0, 3.0)):
+        assert_stationary_is_exact(gaussian_generator(6, beta, seed))
+    with pytest.raises(tl.InputError, match="mixes too slowly"):
+        gaussian_generator(6, 30.0, 100).stationary()
 
 
 def test_too_many_slow_basins_are_refused_but_warm_ones_are_not():

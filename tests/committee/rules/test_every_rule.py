@@ -1,12 +1,14 @@
 """What must hold for each built-in rule. A rule is found here as soon as it is defined."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
 from problems import assert_agrees_with_simulation, generic_overlaps
 
 import tutelage as tl
+from tutelage._committee.averages.choice import SPECIAL_METHODS
 from tutelage._committee.rules.base import built_in_rules
 
 # Teacher and student. Every number of a rule is switched on, so decay and output rates are too.
@@ -18,34 +20,40 @@ NETWORKS = {
 }
 
 
-def problems():
-    for name, rule in built_in_rules().items():
-        numbers = {
-            field.name: 3 if field.name == "episode_length" else 0.2 + 0.1 * place
-            for place, field in enumerate(dataclasses.fields(rule))
-            if not isinstance(field.default, str)
-        }
-        for kind, (teacher, student) in NETWORKS.items():
-            start = generic_overlaps(student.units, teacher.units, seed=1)
-            try:
-                problem = tl.Problem(teacher, student, rule(**numbers), start)
-            except tl.InputError:  # such as SGD on sign units
-                continue
-            yield pytest.param(problem, id=f"{name}-{kind}")
+REFUSED = [("sgd", "perceptron"), ("sgd", "sign")]  # A sign has no gradient.
 
 
-PROBLEMS = list(problems())
-WITH_OWN_METHOD = [case for case in PROBLEMS if case.values[0].rule.own_method(case.values[0], 1)]
+def problem_of(name, kind):
+    rule, (teacher, student) = built_in_rules()[name], NETWORKS[kind]
+    numbers = {
+        field.name: 3 if field.name == "episode_length" else 0.2 + 0.1 * place
+        for place, field in enumerate(dataclasses.fields(rule))
+        if not isinstance(field.default, str)
+    }
+    start = generic_overlaps(student.units, teacher.units, seed=1)
+    return tl.Problem(teacher, student, rule(**numbers), start)
 
 
-def test_every_rule_has_problems_here():
-    assert {case.values[0].rule.name for case in PROBLEMS} == set(built_in_rules())
+PAIRS = [pair for pair in itertools.product(built_in_rules(), NETWORKS) if pair not in REFUSED]
+PROBLEMS = [pytest.param(problem_of(*pair), id="-".join(pair)) for pair in PAIRS]
+WITH_OWN_METHOD = [
+    case
+    for case, (name, kind) in zip(PROBLEMS, PAIRS, strict=True)
+    if name in SPECIAL_METHODS or kind == "perceptron"
+]
+
+
+@pytest.mark.parametrize(("name", "kind"), REFUSED)
+def test_the_pairs_that_are_left_out_are_refused(name, kind):
+    with pytest.raises(tl.InputError, match="cannot train"):
+        problem_of(name, kind)
 
 
 @pytest.mark.parametrize("problem", WITH_OWN_METHOD)
 def test_a_rules_own_averages_agree_with_the_general_method(problem):
     own, general = tl.drift(problem, effort=16), tl.drift(problem, method="general", effort=16)
     assert general.method == "general"
+    assert not own.dQ.equals(general.dQ)
     for name in ("dQ", "dR", "d_output_weights"):
         allowed = general[f"{name}_uncertainty"] + own.get(f"{name}_uncertainty", 1e-15)
         assert abs(own[name] - general[name]).max() <= allowed

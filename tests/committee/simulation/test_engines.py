@@ -19,7 +19,8 @@ def soft(rule, activation, K, M, **teacher):
 def binary_start_and_inputs(problem, size, seed, examples):
     """The weights and the inputs of run 0, rebuilt from its stream of random words."""
     generator, engine = run_generator(seed, 0), Weights(problem, size)
-    factor, _ = problem.start.drawer(problem.student, problem.teacher, problem.spherical, size)(generator, 0)
+    draw = problem.start.drawer(problem.student, problem.teacher, problem.spherical, size)
+    factor, _ = draw(generator, 0)
     engine.place(factor, generator)
     weights = np.hstack(list(engine.space.weights))[:size, : len(factor)].T * np.sqrt(size)
     L = problem.rule.episode_length

@@ -41,8 +41,8 @@ class _Visit(NamedTuple):
         _, tendencies = corner.exit_rates(np.empty((1, 0)), np.zeros(1, int))
         return -np.inf if (tendencies < 0).all() else 0.0, 0.0
 
-    def is_receding(self) -> bool:
-        return False
+    def growth(self) -> float:
+        return 0.0
 
 
 class GeneratorFlow(Flow):

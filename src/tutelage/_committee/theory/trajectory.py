@@ -41,10 +41,10 @@ class Visit(NamedTuple):
         """The growth rate of the least stable mode, and the least rate that differs from 0."""
         return leading_rate(self.chart.equation, self.time, self.point)
 
-    def is_receding(self) -> bool:
-        """Whether the deviation from a perfect state grows."""
+    def growth(self) -> float:
+        """The growth rate of the deviation from a perfect state, in the chart around one."""
         chart = self.chart
-        return isinstance(chart, DeviationChart) and chart.growth(self.time, self.point) > 0
+        return chart.growth(self.time, self.point) if isinstance(chart, DeviationChart) else 0.0
 
     def onward(self, times: Floats) -> Iterator["Visit"]:
         """The later visits in the same chart."""
