@@ -110,6 +110,11 @@ def model_report(series):
     return model.forecast(series, 10), model.holdout(series), model.compare(series), model.summary()
 
 
+def jacobian_at_start(problem):
+    field = tl.vector_field(problem)
+    return field.jacobian(0, field.start)
+
+
 def closed_forms():
     return tl.closed_forms.high_temperature_metric(sequence(8, 0.1))
 
@@ -136,6 +141,16 @@ CALLS = {
             tl.solve, perceptron(rules.Rosenblatt(annealed)), 1e8
         ),
         "13 weights, β = 20, to 10⁶": lambda: partial(tl.solve, sequence(13, 20.0), 1e6),
+    },
+    "hermite": {
+        "": lambda: partial(tl.solve, committee(1, 1, tl.hermite([0, 1, 1]), rules.SGD(0.01)), 1e3),
+        "degree 4, K = 5, M = 3": lambda: partial(
+            tl.solve, committee(5, 3, tl.hermite([0, 1, 0, 0, 1]), rules.SGD(1e-4)), 1e4
+        ),
+    },
+    "vector_field": {
+        "": lambda: partial(jacobian_at_start, committee(3, 2)),
+        "K = 16, M = 5": lambda: partial(jacobian_at_start, committee(16, 5)),
     },
     "drift": {
         "": lambda: partial(tl.drift, committee(3, 2)),

@@ -166,7 +166,7 @@ def test_a_killed_sweep_does_only_the_rest_and_leaves_no_workers(tmp_path):
         {"log": str(tmp_path / "log"), "pause": 0.1},
     )
     script = (
-        f"from test_sweep import *; tl.sweep(logged, PROBLEM, RATES, out={str(out)!r}, "
+        f"from sweep.test_sweep import *; tl.sweep(logged, PROBLEM, RATES, out={str(out)!r}, "
         f"workers=2, **{arguments})"
     )
     process = subprocess.Popen([sys.executable, "-c", script], cwd=ROOT / "tests")

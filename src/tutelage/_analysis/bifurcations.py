@@ -160,10 +160,10 @@ def _is_same(flows: Range, one: _Sample, other: _Sample, slack: float = 0.0) -> 
     if abs(one.place - other.place) > slack:
         return False
     flow, points = flows.flow(one.place), (one.point, other.point)
+    have_one_error = np.isclose(one.point.errors[0], other.point.errors[0], sameness(flow), 0)
     if not slack and all(point.departures[0, 1] for point in points):  # as in `find`
-        is_alike = one.point.at_infinity == other.point.at_infinity
-        return bool(is_alike & np.isclose(one.point.errors, other.point.errors, sameness(flow), 0))
-    if one.kind in ENDS and np.isclose(*(point.errors[0] for point in points), sameness(flow), 0):
+        return bool(have_one_error and one.point.at_infinity == other.point.at_infinity)
+    if one.kind in ENDS and have_one_error:
         return True  # It has stopped just short of the other event, which is in the next region.
     signatures = flow.signature(np.vstack([point.states for point in points]))
     return bool(

@@ -31,7 +31,7 @@ def _line(x: Floats, y: Floats, weights: Floats) -> tuple[float, float, float]:
 
 @routine
 def _misfit(x: Floats, heights: Floats, gap: float, noise: float, workspace: Floats) -> float:
-    """What a line through ln(height + gap) leaves. The workspace keeps those logarithms and weights."""
+    """What a line through ln(height + gap) leaves. The workspace keeps those and the weights."""
     for i in range(len(x)):
         distance = max(heights[i] + gap, 1e-300)
         workspace[0, i], workspace[1, i] = (

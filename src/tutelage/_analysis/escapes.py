@@ -85,7 +85,7 @@ def _refined(
         if (found := (moment, error))[1] <= _WANTED * moment:
             break
         after = np.searchsorted(times, moment)
-        times = np.union1d(times, np.linspace(*times[[after - 1, after]], _FINER_TIMES))
+        times = np.union1d(times, np.linspace(times[after - 1], times[after], _FINER_TIMES))
     return found
 
 

@@ -23,7 +23,7 @@ def is_theory(result: xr.Dataset | xr.DataArray) -> bool:
 
 
 def solved_again(
-    result: xr.Dataset, place: Mapping[Any, int], variable: str, times: Floats
+    result: xr.Dataset, place: Mapping[Any, Any], variable: str, times: Floats
 ) -> Floats | None:
     """One curve of a theory at more times, of which the first and the last were recorded.
 

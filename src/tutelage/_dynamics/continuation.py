@@ -149,7 +149,7 @@ class Branch:
 
         The reason is "range", "loop", "infinity", "border" for the region's, "kink" or "lost".
         """
-        first, length, steps = node, _LONGEST / 4, []
+        first, length, steps = node, _LONGEST / 4, list[Step]()
         places = deque([np.inf], _STATIONARY_STEPS)
         for _ in range(_MOST_STEPS):
             if (node.place, node.tangent[-1] > 0) in ((0, False), (1, True)):
