@@ -107,7 +107,7 @@ def differing(one, other):
     """How many entries the longer series has apart from their common beginning and end."""
 
     def shared(a, b):
-        return len(list(takewhile(bool, map(operator.eq, a, b))))
+        return len(list(takewhile(bool, map(operator.eq, a, b, strict=False))))
 
     head = shared(one, other)
     tail = shared(one[head:][::-1], other[head:][::-1])

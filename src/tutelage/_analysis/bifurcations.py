@@ -236,7 +236,7 @@ def _uncertainty(flows: Range, event: _Sample) -> float:
         own = _leading_rate(flow.region(key), point)
         change = _leading_rate(branch.region(beside.place), beside.point) - own
         found = [newton.zeros(region, point[None], CELL, False)[0] for region in regions]
-        rates = np.array([*map(_leading_rate, regions, found)])
+        rates = np.array([*map(_leading_rate, regions, found, strict=True)])
         with np.errstate(all="ignore"):
             shifts = (rates - own) / change * (beside.place - node.place)
     else:

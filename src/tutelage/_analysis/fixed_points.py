@@ -46,7 +46,7 @@ class Points(NamedTuple):
     departures: Integers
     at_infinity: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Points":
+    def take(self, rows: np.ndarray) -> Points:
         """Some of the points."""
         return Points._make(array[rows] for array in self)
 

@@ -39,7 +39,7 @@ def solved_again(
             problem = problem.continue_from(start)
         options, solve = family_of(problem).jobs["solve"]
         curve = solve(problem, options(times=times, **arguments), False)[variable].isel(within)
-    except (InputError, FlowError):
+    except InputError, FlowError:
         return None
     recorded = cell.isel(within).sel(time=times[[0, -1]])
     ends, slack = recorded[variable].values, np.asarray(recorded.get(f"{variable}_uncertainty", 0))

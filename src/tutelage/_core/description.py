@@ -5,7 +5,7 @@ import functools
 import json
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import pydantic
 from pydantic import PlainValidator
@@ -41,7 +41,7 @@ class InputErrors(InputError):
     def __str__(self) -> str:
         return "\n".join(f"{key} {text}".strip() for key, text in self.faults)
 
-    def under(self, name: str) -> "InputErrors":
+    def under(self, name: str) -> InputErrors:
         """The same faults, with keys as seen from the description that holds this one."""
         return InputErrors(
             [(f"{name}.{key}" if key else f"{name}:", text) for key, text in self.faults]
@@ -147,9 +147,6 @@ class Description:
         return cls.from_dict(read_json(text))
 
 
-Kind = TypeVar("Kind", bound=Description)
-
-
 def part(kind: type[Description], example: str) -> PlainValidator:
     """Validation of a field that holds another description, or the plain data for one."""
 
@@ -166,7 +163,7 @@ def part(kind: type[Description], example: str) -> PlainValidator:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-def description(cls: type[Kind]) -> type[Kind]:
+def description[Kind: Description](cls: type[Kind]) -> type[Kind]:
     """Make a frozen pydantic dataclass that reports all of its faults in plain words."""
     config = pydantic.ConfigDict(extra="forbid", validate_default=True)
     built: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=config)

@@ -1,7 +1,5 @@
 """The errors and warnings that users meet."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

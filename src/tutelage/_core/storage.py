@@ -83,7 +83,7 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
                 require_memory(stored.nbytes, str(path), "read a part with xarray.open_dataset")
                 labels = [name for name in stored.coords if name in stored.dims]
                 result = stored.load().assign_coords({name: stored[name].values for name in labels})
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except Exception as error:  # HDF5 reports damage as nearly any kind of error.
         raise InputError(

@@ -15,7 +15,7 @@ from tutelage._core.user_code import fingerprint, plain, refuse_randomness, sour
 from tutelage._numerics.jit import digest
 
 # What this process has defined, by its hash. Stored code is never run, but this may stand for it.
-_defined: dict[str, "UserFunction"] = {}
+_defined: dict[str, UserFunction] = {}
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,8 +8,6 @@ Every array here has a row for each state. A flow may stand for several alike pr
 and `cells` then says which problem each row belongs to.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress

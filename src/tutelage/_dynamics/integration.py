@@ -93,7 +93,7 @@ class _WorkArrays:
     own before its first step.
     """
 
-    idle: list["_WorkArrays"] = []  # noqa: RUF012
+    idle: list[_WorkArrays] = []  # noqa: RUF012
 
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {"rwork": np.empty(0), "iwork": np.empty(0, np.int32)}

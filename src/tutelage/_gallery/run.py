@@ -66,7 +66,7 @@ def _earlier_records(folder: Path) -> dict[str, Record]:
             record = json.loads((folder / "data" / name / _RECORD).read_bytes())
             if record["version"] == __version__ and (folder / f"{name}.png").is_file():
                 records[name] = record
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             continue
     return records
 

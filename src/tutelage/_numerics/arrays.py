@@ -1,14 +1,14 @@
 """Names for the array types in signatures, and arrays that are used again."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Words: TypeAlias = NDArray[np.uint64]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+type Words = NDArray[np.uint64]
 
 
 class Workspace:

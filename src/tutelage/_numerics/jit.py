@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+type AnyFunction = Callable[..., Any]
 
 # Never "nnan" or "ninf": divergence is detected by comparisons that must see NaN and infinity.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
@@ -35,7 +35,7 @@ def _source_digest(module: str) -> str:
     return "".join(map(_layer_digest, [*_SHARED_LAYERS, *own]))
 
 
-def named(function: Function, variant: str = "") -> Function:
+def named[Function: AnyFunction](function: Function, variant: str = "") -> Function:
     """Rename a function after the source that it may call and its own variant.
 
     Numba names cache files and linker symbols after the function, and checks only the function's
@@ -57,38 +57,38 @@ def _has_disk_cache() -> bool:
     return True
 
 
-def entry(function: Function, variant: str, cache: bool, *signature: Any, **options: Any) -> Any:
+def entry(function: AnyFunction, variant: str, cache: bool, *signature: Any, **options: Any) -> Any:
     """Any function that is compiled by itself, and with `cache` is kept on disk."""
     jit = numba.njit(*signature, cache=cache and _has_disk_cache(), nogil=True, **options)
     return jit(named(function, variant))
 
 
-def callee(function: Function, variant: str, cache: bool, signature: Any, **options: Any) -> Any:
+def callee(function: AnyFunction, variant: str, cache: bool, signature: Any, **options: Any) -> Any:
     """A function that kernels call by its address. It is compiled at once."""
     return entry(function, variant, cache, signature, **_NO_WRAPPERS, **options)
 
 
-def glue(function: Function, variant: str, **options: Any) -> Any:
+def glue(function: AnyFunction, variant: str, **options: Any) -> Any:
     """A part that is merged into its caller and behaves as in Python, as users' code must."""
     return numba.njit(named(function, variant), forceinline=True, **_NO_WRAPPERS, **options)
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: AnyFunction](function: Function) -> Function:
     """An entry point that may allocate arrays."""
     return entry(function, "", True, **_ARITHMETIC)
 
 
-def kernel(function: Function, variant: str = "") -> Function:
+def kernel[Function: AnyFunction](function: Function, variant: str = "") -> Function:
     """An entry point that allocates nothing, so that array views cost no reference counting."""
     return entry(function, variant, True, _nrt=False, **_ARITHMETIC)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: AnyFunction](function: Function) -> Function:
     """A part of a kernel."""
     return numba.njit(function, _nrt=False, forceinline=False, **_NO_WRAPPERS, **_ARITHMETIC)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: AnyFunction](function: Function) -> Function:
     """A part of a kernel that is merged into its caller."""
     return numba.njit(function, _nrt=False, forceinline=True, **_NO_WRAPPERS, **_ARITHMETIC)
 

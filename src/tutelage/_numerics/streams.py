@@ -5,7 +5,7 @@ lets the stream live in registers.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tutelage._numerics.arrays import Floats, Words
 from tutelage._numerics.intrinsics import aligned_zeros, never_inline
 from tutelage._numerics.jit import inline, kernel, routine
 
-Stream: TypeAlias = tuple[Any, Any, Any, Any]
+type Stream = tuple[Any, Any, Any, Any]
 _u = np.uint64
 
 

@@ -67,7 +67,7 @@ def evaluate(
         rare = odds / (1 + odds)
         # Written with the outcomes that surprise, so that nothing cancels where none do.
         surprises, variances = counts - signs * sums, 4 * rare * (1 - rare)
-        value -= surprises @ sizes + counts @ np.log1p(odds)
+        value -= float(surprises @ sizes + counts @ np.log1p(odds))
         if leverages:
             more = counts * variances * leverages(windows)
             counts, surprises = counts + more, surprises + more

@@ -1,7 +1,7 @@
 """A fitted model, known here by its attributes alone, as a table, as text and as a Dataset."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ import xarray as xr
 from tutelage._core.errors import InputError
 from tutelage._core.result import FORMAT_VERSION, provenance, versions
 
-Model = TypeVar("Model")
 JOB = "series_model"
 _ARRAYS = {"weights": "lag", "standard_errors": "lag", "covariance": ("term", "other_term")}
 _NUMBERS = ("bias", "bias_standard_error", "log_likelihood", "samples")
@@ -68,7 +67,7 @@ def to_dataset(model: Any) -> xr.Dataset:
     return xr.Dataset(variables, {"lag": np.arange(1, model.order_ + 1)}, attrs)
 
 
-def from_dataset(kind: type[Model], dataset: xr.Dataset, path: object) -> Model:
+def from_dataset[Model](kind: type[Model], dataset: xr.Dataset, path: object) -> Model:
     """The inverse of `to_dataset`."""
     if (record := provenance(dataset))["job"] != JOB:
         raise InputError(f"{path} holds a result of {record['job']}, and no model; use tl.load.")

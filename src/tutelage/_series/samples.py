@@ -3,8 +3,6 @@
 A window is a column of bytes. Bit j of byte g is set where the spin at lag 8g + j + 1 is +1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -44,7 +44,9 @@ def compare_orders(samples: Samples) -> pd.DataFrame:
         likelihoods[order] = most_likely(counted, order, 1e-6).log_likelihood
     bound, counted = 0.0, samples.condensed(samples.order) if samples.order > low else samples
     for order in range(samples.order, low, -1):
-        if criterion(order, bound) < min(map(criterion, likelihoods, likelihoods.values())):
+        if criterion(order, bound) < min(
+            map(criterion, likelihoods, likelihoods.values(), strict=False)
+        ):
             likelihoods[order] = bound = most_likely(counted, order, 1e-6).log_likelihood
     rows = [(order, own, criterion(order, own)) for order, own in sorted(likelihoods.items())]
     return pd.DataFrame(rows, columns=["order", "log_likelihood", "bic"]).set_index("order")

@@ -23,7 +23,7 @@ _LARGEST_BLOCK = 2048
 
 def _gaps(is_done: np.ndarray) -> deque[range]:
     edges = np.flatnonzero(np.diff(np.r_[True, is_done, True])).tolist()
-    return deque(map(range, edges[::2], edges[1::2]))
+    return deque(map(range, edges[::2], edges[1::2], strict=True))
 
 
 def _packed(plan: Plan) -> bytes:
@@ -55,7 +55,7 @@ def _is_death(error: BaseException) -> bool:
     return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
 
 
-def blocks(plan: Plan, is_done: np.ndarray, workers: Workers) -> Generator[Block, None, None]:
+def blocks(plan: Plan, is_done: np.ndarray, workers: Workers) -> Generator[Block]:
     """Compute the cells that are not done, and yield the blocks as they finish.
 
     When a worker dies, the cells that were under way are run again, one at a time. A cell that

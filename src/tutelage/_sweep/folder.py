@@ -38,7 +38,7 @@ class Folder:
         try:
             record = json.loads((path / IDENTITY).read_bytes())
             is_known = record["format_version"] <= FORMAT_VERSION and "job" in record["arguments"]
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             is_known = False
         if not is_known:
             raise InputError(
@@ -96,7 +96,7 @@ class Folder:
                 with path.open("rb") as file, np.load(file) as archive:
                     arrays = iter([archive[f"arr_{i}"] for i in range(len(archive.files))])
                 first, stop, layouts, troubles = json.loads(next(arrays).tobytes())
-            except (zipfile.BadZipFile, ValueError, EOFError, KeyError):
+            except zipfile.BadZipFile, ValueError, EOFError, KeyError:
                 continue
             tables = []
             for variables, labels in layouts:

@@ -55,7 +55,7 @@ def long_horizon_limit(problem: SequenceProblem) -> float:
         for (p, q), mean, out in zip(chances, means, spare, strict=True):
             windows.expect(p, q, mean, mean, *chain.moves, out)
         means, spare = spare, means
-        total += shares @ means.prod(axis=0) / 2
+        total += float(shares @ means.prod(axis=0)) / 2
         if np.abs(means).max(axis=1).prod() < 1e-17:  # These maxima never grow again.
             return float(total)
     raise InputError("Both generators remember their window for too long; lower either beta.")

@@ -104,7 +104,7 @@ class Estimate(NamedTuple):
     standard_error: Floats
 
     @classmethod
-    def of(cls, values: Iterator[Floats] | Floats) -> "Estimate":
+    def of(cls, values: Iterator[Floats] | Floats) -> Estimate:
         """From one value for each stretch, without holding them all."""
         mean, squares = np.zeros(()), np.zeros(())
         for count, value in enumerate(values, 1):

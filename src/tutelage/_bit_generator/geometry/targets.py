@@ -32,7 +32,7 @@ class Targets(NamedTuple):
     outcomes: Callable[[], Floats]
 
     @classmethod
-    def of(cls, chain: Windows, shares: Floats, outcomes: Callable[[], Floats]) -> "Targets":
+    def of(cls, chain: Windows, shares: Floats, outcomes: Callable[[], Floats]) -> Targets:
         """For more than one step the outcomes are rarely needed, and too large to keep."""
         both = outcomes()
         return cls(

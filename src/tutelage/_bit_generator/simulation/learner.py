@@ -43,7 +43,7 @@ class Settings(NamedTuple):
     is_log: bool
 
     @classmethod
-    def of(cls, problem: SequenceProblem) -> "Settings":
+    def of(cls, problem: SequenceProblem) -> Settings:
         """The given learning rate, held constant, or else a choice that does not diverge."""
         student, given, is_log = problem.student, problem.learning_rate, problem.loss == "log"
         N, steps = student.order, len(problem.horizon_weights)
@@ -68,7 +68,7 @@ class Learner(NamedTuple):
     vectors: Floats
 
     @classmethod
-    def starting(cls, problem: SequenceProblem, settings: Settings) -> "Learner":
+    def starting(cls, problem: SequenceProblem, settings: Settings) -> Learner:
         """A student that has seen nothing."""
         N, steps = problem.student.order, len(problem.horizon_weights)
         order = N if settings.first_inverse else 0

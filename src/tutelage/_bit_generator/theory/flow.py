@@ -24,7 +24,7 @@ _LARGE_WEIGHT = 100.0  # βw, which ordinary descent would pass only after t = 1
 
 
 class _Visit(NamedTuple):
-    flow: "GeneratorFlow"
+    flow: GeneratorFlow
     fields: Floats
 
     def state(self) -> Floats:

@@ -33,7 +33,7 @@ class Cases(NamedTuple):
     chances: Floats
 
     @classmethod
-    def one_each(cls, feedbacks: Floats, positions: Integers) -> "Cases":
+    def one_each(cls, feedbacks: Floats, positions: Integers) -> Cases:
         """One certain case for each example."""
         starts = np.arange(len(feedbacks) + 1)
         return cls(starts[:-1], starts, feedbacks, positions, np.ones(len(feedbacks)))

@@ -25,14 +25,14 @@ class Geometry(NamedTuple):
     sines: Floats
 
     @classmethod
-    def of_overlaps(cls, overlaps: Floats) -> "Geometry":
+    def of_overlaps(cls, overlaps: Floats) -> Geometry:
         """From [[T, Rᵀ], [R, Q]], which resolves angles down to about 1e-8."""
         geometry = cls(np.empty(overlaps.shape[:2]), *np.empty((2, *overlaps.shape)))
         _measure(np.ascontiguousarray(overlaps), *geometry)
         return geometry
 
     @classmethod
-    def of_vectors(cls, vectors: Floats) -> "Geometry":
+    def of_vectors(cls, vectors: Floats) -> Geometry:
         """From the vectors themselves, which resolve any angle."""
         norms = np.linalg.norm(vectors, axis=-1)
         units = vectors / np.where(norms > 0, norms, np.inf)[..., None]

@@ -65,7 +65,7 @@ def relu_integrals(
     fourth = _fourth(
         *_geometry(vectors),
         np.bincount(places, sizes).astype(float),
-        len(distinct) - places[-K:].min(),
+        len(distinct) - int(places[-K:].min()),
     )
     return slopes, curvature, products, fourth[students[:, None], students]
 

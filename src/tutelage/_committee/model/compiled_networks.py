@@ -26,9 +26,7 @@ class Examples(NamedTuple):
     labels: Floats
 
     @classmethod
-    def of(
-        cls, fields: Floats, student_units: int, workspace: Workspace | None = None
-    ) -> "Examples":
+    def of(cls, fields: Floats, student_units: int, workspace: Workspace | None = None) -> Examples:
         """Room for the responses to these fields."""
         count, workspace = len(fields), workspace or Workspace()
         responses = workspace("responses", count, 2 * student_units)

@@ -25,7 +25,7 @@ class State(NamedTuple):
     P: Floats
     v: Floats
 
-    def sized(self, sizes: Floats) -> "State":
+    def sized(self, sizes: Floats) -> State:
         """The state with each unit multiplied by a number."""
         rows = sizes[..., None]
         return State(self.U * rows, self.P * rows * sizes[..., None, :], self.v)

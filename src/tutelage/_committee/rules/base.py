@@ -18,10 +18,10 @@ EpisodeLength = Annotated[Count, Field(le=10**9)]
 # (θ, q, a rule's numbers) → ⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩ for one sign unit that learns from one sign unit.
 # θ is their angle, q = √Q, and x = q (ŷ cos θ + ẑ sin θ) for unit Gaussians ŷ and ẑ.
 ClosedForm = Callable[[float, float, Sequence[float]], tuple[float, float, float]]
-_BUILT_IN: dict[str, type["Rule"]] = {}
+_BUILT_IN: dict[str, type[Rule]] = {}
 
 
-def built_in_rules() -> dict[str, type["Rule"]]:
+def built_in_rules() -> dict[str, type[Rule]]:
     """The built-in rules by name. Defining one registers it."""
     return _BUILT_IN
 

@@ -32,7 +32,7 @@ class Numbers(NamedTuple):
     R: Floats
 
     @classmethod
-    def of(cls, rule: Rule, K: int, M: int) -> "Numbers":
+    def of(cls, rule: Rule, K: int, M: int) -> Numbers:
         """The numbers of a rule for K student and M teacher units, with room for the overlaps."""
         parts, parameters = rule.parts(), list[float]()
         for part in parts.functions().items():

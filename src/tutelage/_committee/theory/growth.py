@@ -43,7 +43,7 @@ class Growth:
             return False
         try:
             return is_steady(*(self._generic(norm).noise.trace() for norm in PROBED_NORMS))
-        except (Obstacle, RuleError):  # The steps have become rare, or the activation overflows.
+        except Obstacle, RuleError:  # The steps have become rare, or the activation overflows.
             return False
 
     @cached_property

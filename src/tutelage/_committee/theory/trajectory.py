@@ -46,7 +46,7 @@ class Visit(NamedTuple):
         chart = self.chart
         return chart.growth(self.time, self.point) if isinstance(chart, DeviationChart) else 0.0
 
-    def onward(self, times: Floats) -> Iterator["Visit"]:
+    def onward(self, times: Floats) -> Iterator[Visit]:
         """The later visits in the same chart."""
         points = follow(self.chart.equation, self.time, self.point, times)
         for time, point in zip(times.tolist(), points, strict=True):

@@ -46,7 +46,7 @@ class Table(NamedTuple):
     is_empty: np.ndarray
     layout: Layout
 
-    def rows(self, is_kept: np.ndarray) -> "Table":
+    def rows(self, is_kept: np.ndarray) -> Table:
         """Some of the rows."""
         columns = [own._replace(places=own.places[is_kept]) for own in self.columns]
         return Table(columns, self.lines[is_kept], self.is_empty[is_kept], self.layout)

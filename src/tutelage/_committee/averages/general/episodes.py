@@ -182,7 +182,7 @@ class Episodes:
             own = np.full(len(rows), output), np.full(len(rows), label)
             feedbacks.append(self.sampler.batches.judge(own, episodes, rows, positions))
             ranks = np.unique(feedbacks[-1].astype(np.float32), return_inverse=True)[1]
-            bins = ranks * _MOST_FEEDBACKS // max(ranks.max() + 1, _MOST_FEEDBACKS)
+            bins = ranks * _MOST_FEEDBACKS // max(int(ranks.max()) + 1, _MOST_FEEDBACKS)
             keys.append((kind * L + positions * self.by_position) * _MOST_FEEDBACKS + bins)
         cases, members = np.unique(np.concatenate(keys), return_inverse=True)
         feedback, places = np.concatenate(feedbacks), (members, np.tile(rows // repeats, kinds))
