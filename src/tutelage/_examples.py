@@ -6,7 +6,9 @@ from pathlib import Path
 from tutelage._core.errors import InputError
 from tutelage._core.names import spelling, suggest
 
-_FOLDER = Path(__file__).parent / "examples"
+# A wheel has them inside the package, and a clone at its top.
+_PACKAGE = Path(__file__).parent
+_FOLDER = (_PACKAGE if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent.parent) / "examples"
 _HELPER = "_rule.py"  # the end of a file that serves the experiment of that name
 
 
