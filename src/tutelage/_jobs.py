@@ -172,6 +172,6 @@ def simulate(
     """
     shared = {"until": until, "times": times, "runs": runs, "rng": rng, "threads": threads}
     if isinstance(problem, Problem):  # A continuation keeps its kind of inputs by default.
-        inputs = inputs or getattr(problem.start, "inputs", None)
+        inputs = getattr(problem.start, "inputs", None) if inputs is None else inputs
     committee = {"size": size, "inputs": inputs, "stop_below": stop_below}
     return _run("simulate", problem, progress, samples=samples, **shared, **committee)

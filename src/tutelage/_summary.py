@@ -9,6 +9,7 @@ import xarray as xr
 
 from tutelage._core.description import setting
 from tutelage._core.result import provenance
+from tutelage._core.text import Text
 from tutelage._families import family_of_data
 from tutelage._sweep.sweep import troubles_text
 
@@ -20,13 +21,6 @@ _ENDS = {
     "kink": "is not followed along a kink",
     "lost": "is lost by Newton's method",
 }
-
-
-class _Text(str):
-    """A string that a notebook shows as lines, and not in quotes."""
-
-    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
-        printer.text(str(self))
 
 
 def summary(*results: xr.Dataset) -> str:
@@ -52,7 +46,7 @@ def summary(*results: xr.Dataset) -> str:
         elif "error" in result:
             rows += [("Theory", result.method), *_run_rows(result, record["arguments"])]
             rows += [("", result.stopped)] if "stopped" in result.attrs else []
-    return _Text("\n".join(f"{key:<11} {text}" for key, text in rows))
+    return Text("\n".join(f"{key:<11} {text}" for key, text in rows))
 
 
 def _number(result: xr.Dataset, name: str, digits: int) -> str:
@@ -159,9 +153,9 @@ def _decay(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
     for index in list(np.ndindex(result.law.shape))[: _MOST_ROWS + 1]:
         x = {str(name): values.values[index] for name, values in result.data_vars.items()}
         form = (
-            f"t^−{x['exponent']:.4g}"
+            f"t^-{x['exponent']:.4g}"
             if x["law"] == "power"
-            else f"exp(−t/{x['time_constant']:.4g})"
+            else f"exp(-t/{x['time_constant']:.4g})"
         )
         law = (
             f"{x['limit']:.6g} + {x['amplitude']:.4g} {form} from t = {x['window_start']:g} "

@@ -1,5 +1,7 @@
+import io
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -53,7 +55,7 @@ def test_the_main_job(tmp_path):
     example = ROOT / "examples" / "unspecific_reinforcement.toml"
     command = [sys.executable, "-m", "tutelage", "run", example, "--out", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "100%" in done.stderr
+    assert not done.stderr  # A log gets no progress bar.
     assert "hebb_rate = 0.02" in done.stdout
     table = tl.compare(tl.load(tmp_path / "theory.nc"), tl.load(tmp_path / "simulation.nc"))
     assert table.theory[-1] < 0.03
@@ -205,3 +207,51 @@ def test_generate_ends_quietly_when_its_reader_has_had_enough():
         assert set(process.stdout.read(1000)) == set(b"01")
         process.stdout.close()
         assert (process.wait(30), process.stderr.read()) == (0, b"")
+
+
+SWEEP = SMALL.split("[solve]")[0] + "[sweep]\nuntil = 10\ngrid.start.Q = [1, 2]\n"
+
+
+def test_old_results_stay_until_their_replacement_is_whole(run, folder, tmp_path):
+    assert run(SWEEP, "--workers=1").exit_code == 0
+    before = contents(folder)
+    assert run(SWEEP.replace("10", "-10"), "--overwrite", "--workers=1").exit_code == 2
+    assert contents(folder) == before
+    (tmp_path / "own.py").write_text("def job(problem, until): return 1 / (problem.start.Q - 1)")
+    failed = run(SWEEP + 'job = "own.py:job"', "--overwrite", "--workers=1")
+    assert (failed.exit_code, "the old ones stay" in failed.stdout) == (1, True)
+    assert (folder / "sweep.nc").read_bytes() == before["sweep.nc"]
+    assert run(SWEEP.replace("10", "20"), "--overwrite", "--workers=1").exit_code == 0
+    assert contents(folder).keys() == before.keys()
+    assert tl.load(folder / "sweep.nc").time[-1] == 20
+
+
+def test_a_second_run_keeps_what_was_added_to_a_result(run, folder):
+    assert run(SMALL).exit_code == 0
+    runs = tl.load(path := folder / "simulation.nc")
+    tl.save(runs.assign(mine=2 * runs.error), path)
+    assert run(SMALL).exit_code == 0
+    assert "mine" in tl.load(path)
+    tl.save(runs.assign(error=2 * runs.error), path)
+    assert "results that differ" in run(SMALL).stderr
+    assert tl.load(path).error.equals(2 * runs.error)
+
+
+def test_of_two_runs_at_once_neither_loses_its_simulation(tmp_path):
+    (file := tmp_path / "unseeded.toml").write_text(SMALL.replace("rng = 0", ""))
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = list(pool.map(lambda _: tl.run_experiment(file, tmp_path / "out"), "ab"))
+    stored = tl.load(tmp_path / "out/simulation.nc")
+    assert all(outcome.results[1].identical(stored) for outcome in outcomes)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_a_summary_prints_in_any_encoding(encoding, monkeypatch):
+    @tl.rule
+    def règle(unit, λ=1.0):
+        return λ * unit.label
+
+    texts = tl.summary(tl.solve(perceptron(règle()), 1)), tl.SeriesModel(1).fit([0, 0, 1, 1] * 9)
+    monkeypatch.setattr(sys, "stdout", log := io.TextIOWrapper(io.BytesIO(), encoding))
+    print(texts[0], texts[1].summary(), flush=True)
+    assert b"lambda = 1" in log.buffer.getvalue()

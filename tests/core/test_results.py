@@ -2,6 +2,7 @@
 
 import os
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -55,3 +56,17 @@ def test_unusable_files_are_named_as_such(tmp_path, theory):
         path.write_bytes(content)
         with pytest.raises(tl.InputError, match="damaged"):
             tl.load(path)
+
+
+def test_what_netcdf_lacks_is_stored_in_plain_form_and_comes_back(tmp_path):
+    points = tl.fixed_points(perceptron(tl.rules.ARHebb(6, 0.015)))
+    assert points.eigenvalues.imag.any()
+    points["a/b"], points["a_b"] = points.error.assign_attrs(checked=True), complex(1, np.inf)
+    points.attrs |= {"checked": False, "nothing": None, "tags": ["x", 1], "seed": 2**70}
+    tl.save(points, path := tmp_path / "points.nc")
+    assert tl.load(path).identical(points)
+    assert tl.load(path).checked is False
+    with h5py.File(path) as file:
+        assert not any(variable.dtype.kind in "cV" for variable in file.values())
+    with pytest.raises(tl.InputError, match="attribute 'when' is a type"):
+        tl.save(points.assign_attrs(when=int), path)

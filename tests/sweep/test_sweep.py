@@ -24,6 +24,7 @@ from tutelage.cli import app
 PROBLEM = perceptron(tl.rules.ARHebb(5, 0.02))
 GRID = {"rule.hebb_rate": [0.01, 0.05, 0.03], "start.Q": [1.0, 100.0]}
 RATES = {"rule.hebb_rate": np.arange(1, 25) / 100}
+RECHECKED = 3  # finished cells that are computed again, to see that the job is the same
 
 
 def rate_of(problem):
@@ -181,11 +182,11 @@ def test_a_killed_sweep_does_only_the_rest_and_leaves_no_workers(tmp_path):
 
     result = tl.sweep(logged, PROBLEM, RATES, out=out, workers=1, **arguments)
     whole = sum(len(range(*map(int, path.stem.split("-")))) for path in kept[1:])
-    assert 0 < len(log.read_text().split()) == 24 - whole
+    assert 0 < len(log.read_text().split()) - RECHECKED == 24 - whole
     assert result.value.values.tolist() == (RATES["rule.hebb_rate"] ** 2).tolist()
     log.unlink()
     assert tl.sweep(logged, PROBLEM, RATES, out=out, **arguments).identical(result)
-    assert not log.exists()
+    assert len(log.read_text().split()) == RECHECKED
 
 
 def test_after_a_full_disk_only_the_rest_is_done(tmp_path, monkeypatch):
@@ -203,7 +204,7 @@ def test_after_a_full_disk_only_the_rest_is_done(tmp_path, monkeypatch):
     assert [path.suffix for path in (out / "sweep_cells").iterdir()] == [".npz"] * 2
     log.unlink()
     result = tl.sweep(logged, PROBLEM, RATES, out=out, log=str(log), workers=1)
-    assert log.read_text().split()[0] == "0.06"  # after blocks of 1 and 4 cells
+    assert log.read_text().split()[RECHECKED] == "0.06"  # after blocks of 1 and 4 cells
     assert result.value.values.tolist() == (RATES["rule.hebb_rate"] ** 2).tolist()
 
 

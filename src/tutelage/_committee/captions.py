@@ -27,7 +27,7 @@ def _network_text(network: Stored) -> str:
     words = [f"{units} {name} unit{'s' * (units > 1)}"]
     if weights is not None or units > 1:
         words.append(
-            f"output_weights = 1/√{units}"
+            f"output_weights = 1/sqrt({units})"
             if weights is None
             else setting("output_weights", weights)
         )
@@ -54,7 +54,7 @@ def overview(problem: Stored) -> list[tuple[str, str]]:
         ("Student", _network_text(problem["student"])),
         ("Rule", title(problem)),
         ("Start", _start_text(problem)),
-        ("Error", f"{problem['error_scale']:g} · <(s − t)²>"),
+        ("Error", f"{problem['error_scale']:g} · <(s - t)²>"),
     ]
 
 

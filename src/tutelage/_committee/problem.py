@@ -15,6 +15,7 @@ from tutelage._committee.rules.base import Rule
 from tutelage._core.description import Description, InputErrors, description, part, read_json
 from tutelage._core.errors import InputError
 from tutelage._core.fields import Positive
+from tutelage._core.result import first_difference
 
 
 @description
@@ -103,16 +104,12 @@ def _restored(stored: Mapping[str, Any], rule: Any) -> Rule:
         raise InputError(f"rule = {rule!r} is not a rule; decorate the function with @tl.rule.")
     values = {key: value for key, value in stored.items() if key not in ("name", "code")}
     restored = kind(**values) if values.keys() == kind.__dataclass_fields__.keys() else None
-    if restored is None or _identity(restored.to_dict()) != _identity(stored):
+    if restored is None or first_difference(dict(stored), restored.to_dict()):
         raise InputError(
-            f"The rule {kind.name} differs from the stored {stored['name']} in its code, its "
-            "captured values or the Python version that compiled it. The stored source is in "
-            "tl.provenance(result); to use the new rule, build a Problem with it."
+            f"The rule {kind.name} differs from the stored {stored['name']} in its code or in "
+            "a value that it reads. The stored source is in tl.provenance(result); "
+            "to use the new rule, build a Problem with it."
         )
     if isinstance(rule, Rule) and rule != restored:
         raise InputError(f"The stored rule is {restored}, not {rule}; pass rule={kind.name} alone.")
     return restored
-
-
-def _identity(rule: Mapping[str, Any]) -> str:
-    return rule["code"]["hash"] if "code" in rule else rule["name"]

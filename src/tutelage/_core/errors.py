@@ -14,6 +14,10 @@ class RuleError(InputError):
     """A user's rule, activation or schedule cannot be compiled, raised, or gave a wrong value."""
 
 
+class FolderTaken(InputError):
+    """A folder holds the results of another job."""
+
+
 class NotFitted(InputError, AttributeError):
     """A model was used before `fit`. It is an AttributeError too, as in scikit-learn."""
 

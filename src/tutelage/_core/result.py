@@ -11,6 +11,7 @@ import scipy
 import xarray as xr
 
 from tutelage._core.errors import InputError
+from tutelage._core.identity import differs, has_code, is_record
 from tutelage._core.version import __version__
 
 FORMAT_VERSION = 1
@@ -64,18 +65,17 @@ def provenance(result: xr.Dataset) -> dict[str, Any]:
     return json.loads(result.attrs["provenance"])
 
 
-def _flat(prefix: str, value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {prefix[:-1]: value}
-    return {
-        k: v for key, inner in value.items() for k, v in _flat(f"{prefix}{key}.", inner).items()
-    }
-
-
-def first_difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
+def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:
     """How the plain data of a stored job differ from a new one's, in words."""
-    old, new = _flat("", stored), _flat("", wanted)
-    for key in {**old, **new}:
-        if old.get(key) != new.get(key) and not key.endswith(".code.source"):
-            return f"{key} is {old.get(key)!r:.40} there and {new.get(key)!r:.40} here"
-    return None
+    if is_record(stored) and is_record(wanted):
+        text = f"{key}.hash differs: the code, or a value that it reads, has changed"
+        return text if differs(stored, wanted) else None
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        pairs = [(name, stored.get(name), wanted.get(name)) for name in stored | wanted]
+    elif has_code(stored) and isinstance(wanted, list) and len(stored) == len(wanted):
+        pairs = [(place, *pair) for place, pair in enumerate(zip(stored, wanted, strict=True))]
+    else:
+        text = f"{key} is {stored!r:.40} there and {wanted!r:.40} here"
+        return None if stored == wanted else text
+    found = (first_difference(old, new, f"{key}.{name}".lstrip(".")) for name, old, new in pairs)
+    return next(filter(None, found), None)

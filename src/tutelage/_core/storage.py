@@ -10,6 +10,7 @@ import xarray as xr
 
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
+from tutelage._core.netcdf import from_plain, to_plain
 from tutelage._core.result import FORMAT_VERSION, provenance
 
 # HDF5 has no checksums for text, so a file ends with this and a hash of all before it. NetCDF
@@ -46,11 +47,17 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
     path = Path(path).expanduser().resolve()
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file in it, such as {path / 'result.nc'}.")
+    result = to_plain(result)
     # HDF5's own checksums still guard the numbers if damage takes the seal away too.
     checked = [name for name, v in result.variables.items() if v.dtype.kind in "if" and v.ndim]
     encoding = {name: {"fletcher32": True} for name in checked if result[name].size}
     # Built in memory, because HDF5 does not recover from a full disk.
-    content = result.to_netcdf(engine="h5netcdf", encoding=encoding)
+    try:
+        content = result.to_netcdf(engine="h5netcdf", encoding=encoding)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"This result cannot be saved ({error}); keep only numbers and text in its variables."
+        ) from error
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content, _SEAL, hashlib.sha256(content).hexdigest().encode())
 
@@ -83,6 +90,7 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
                 require_memory(stored.nbytes, str(path), "read a part with xarray.open_dataset")
                 labels = [name for name in stored.coords if name in stored.dims]
                 result = stored.load().assign_coords({name: stored[name].values for name in labels})
+                result = from_plain(result)
     except InputError, PermissionError:
         raise
     except Exception as error:  # HDF5 reports damage as nearly any kind of error.

@@ -21,6 +21,11 @@ class Table(NamedTuple):
     labels: dict[str, np.ndarray]
     undone: Any = False
 
+    def rows(self, is_kept: np.ndarray) -> Table:
+        """Some of the cells."""
+        variables = {name: (dims, array[is_kept]) for name, (dims, array) in self.variables.items()}
+        return Table(variables, self.labels)
+
     def dataset(self, attributes: dict[str, Any]) -> xr.Dataset:
         """The first cell."""
         variables = {name: (dims, array[0]) for name, (dims, array) in self.variables.items()}

@@ -1,4 +1,4 @@
-"""Plain Python functions from users: what they read and capture, and a hash of that."""
+"""Plain Python functions from users: what they read and capture, as the compiler sees it."""
 
 import dis
 import inspect
@@ -34,7 +34,7 @@ def _names(code: CodeType, *operations: str) -> list[str]:
 
 
 def _attributes(function: FunctionType) -> list[str]:
-    return _names(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
+    return _names(function.__code__, "LOAD_ATTR", "IMPORT_FROM")
 
 
 def imports(function: FunctionType) -> list[str]:
@@ -74,18 +74,16 @@ def members_read(module: ModuleType, reader: FunctionType) -> dict[str, Any]:
     return {name: vars(module)[name] for name in _attributes(reader) if name in vars(module)}
 
 
-def reachable(
-    function: FunctionType, is_users: Callable[[Any, type], bool] = is_own_code
-) -> list[tuple[str, Any]]:
+def reachable(function: FunctionType) -> list[tuple[str, Any]]:
     """A function, its helpers, and every value that they read, each with its name."""
     found: list[tuple[str, Any]] = []
     opened: set[tuple[int, int]] = set()
 
     def visit(name: str, value: Any, reader: FunctionType) -> None:
         found.append((name, value := plain(value)))
-        if is_users(value, FunctionType):
+        if is_own_code(value, FunctionType):
             reader, inner = value, captured_by(value)
-        elif is_users(value, ModuleType):
+        elif is_own_code(value, ModuleType):
             inner = members_read(value, reader)
         else:
             return
@@ -133,21 +131,21 @@ def refuse_randomness(function: Callable[..., float]) -> None:
         )
 
 
-def spelled_out(value: Any) -> str:
+def _spelled_out(value: Any) -> str:
     if isinstance(value, CodeType):
         names = value.co_names, value.co_varnames, value.co_freevars
-        return f"{value.co_code.hex()}{spelled_out(value.co_consts)}{names}"
+        return f"{value.co_code.hex()}{_spelled_out(value.co_consts)}{names}"
     if is_own_code(value, FunctionType):
-        return spelled_out((value.__code__, value.__defaults__, value.__kwdefaults__))
+        return _spelled_out((value.__code__, value.__defaults__, value.__kwdefaults__))
     if isinstance(value, np.ndarray):  # whose repr leaves out the middle
         return f"{value.dtype}{value.shape}{digest(value.tobytes())}"
     if isinstance(value, tuple):
-        return f"({', '.join(map(spelled_out, value))})"
+        return f"({', '.join(map(_spelled_out, value))})"
     if isinstance(value, type) and issubclass(value, Enum):
         return repr(list(value))
     return getattr(value, "__name__", None) or repr(value)
 
 
 def fingerprint(function: Callable[..., float]) -> str:
-    """A hash of a function's bytecode, its helpers' bytecode and the values that they capture."""
-    return digest(spelled_out(tuple(reachable(plain(function)))))
+    """The key of a function's compiled form: its and its helpers' bytecode and captured values."""
+    return digest(_spelled_out(tuple(reachable(plain(function)))))

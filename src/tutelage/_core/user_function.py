@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from tutelage._core.description import Description, InputErrors, setting
 from tutelage._core.errors import RuleError
 from tutelage._core.fields import LARGEST
+from tutelage._core.identity import differs, is_record, record_of
 from tutelage._core.names import suggest
 from tutelage._core.user_code import fingerprint, plain, refuse_randomness, source_of
 from tutelage._numerics.jit import digest
@@ -50,7 +51,7 @@ class UserFunction(Description):
                     )
                 values[parameter.name] = float(default)
         made = cls(functions, tuple(values.items()), source_of(*functions))
-        _defined[made.hash] = made
+        made.to_dict()
         return made
 
     @property
@@ -60,7 +61,7 @@ class UserFunction(Description):
 
     @property
     def hash(self) -> str:
-        """Of the code, and of the values that it captures as they are now."""
+        """The key of the compiled form, for the values that the code captures as they are now."""
         return digest(self.kind + "".join(map(fingerprint, self.functions)))
 
     def values_for(self, function: FunctionType) -> tuple[float, ...]:
@@ -87,17 +88,20 @@ class UserFunction(Description):
         return replace(self, values=tuple(values.items()))
 
     def to_dict(self) -> dict[str, Any]:
-        _defined[own := self.hash] = self
-        return {"name": self.name, **self.arguments(), "code": {"source": self.source, "hash": own}}
+        code = self._code()
+        _defined[code["hash"]] = self
+        return {"name": self.name, **self.arguments(), "code": code}
+
+    def _code(self) -> dict[str, Any]:
+        return {"source": self.source, **record_of(*self.functions)}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         values = dict(data)
         name, code = values.pop("name", None), values.pop("code", None)
-        wanted = code.get("hash") if isinstance(code, Mapping) else None
-        known = _defined.get(str(wanted))
-        if not isinstance(known, cls) or known.hash != wanted:
-            text = f"{name!r} is a user's {cls.kind}, and stored code is never run"
-            remedy = "use the same function in a problem first; tl.provenance has its source"
-            raise InputErrors([("", f"{text}; {remedy}")])
-        return known.replace(values)
+        for known in [*_defined.values()][::-1] if is_record(code) else ():
+            if isinstance(known, cls) and known.name == name and not differs(code, known._code()):
+                return known.replace(values)
+        text = f"{name!r} is a user's {cls.kind}, and stored code is never run"
+        remedy = "use the same function, reading the same values, in a problem first"
+        raise InputErrors([("", f"{text}; {remedy}. tl.provenance has its source")])

@@ -1,6 +1,5 @@
 """Long compiled jobs on threads, with a progress bar and a prompt answer to Ctrl-C."""
 
-import os
 import sys
 import threading
 import warnings
@@ -12,8 +11,10 @@ _POLL_SECONDS = 0.1
 
 
 def available_cores() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a cluster's allotment or a container's quota."""
+    import loky
+
+    return loky.cpu_count()
 
 
 def progress_bar(total: float | None, unit: str, show: bool | None) -> Any:

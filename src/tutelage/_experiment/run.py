@@ -2,14 +2,23 @@
 
 import os
 import warnings
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import xarray as xr
 
-from tutelage._core.errors import DivergenceWarning, FlowError, InputError, SweepWarning
+from tutelage._core.errors import (
+    DivergenceWarning,
+    FlowError,
+    FolderTaken,
+    InputError,
+    SweepWarning,
+)
+from tutelage._core.locks import sole_writer
 from tutelage._core.options import as_seed
-from tutelage._core.storage import require_writable, save
+from tutelage._core.storage import require_writable
 from tutelage._experiment import figures
 from tutelage._experiment import folder as folders
 from tutelage._experiment.file import Experiment, read_experiment
@@ -49,7 +58,7 @@ def run_experiment(
     Args:
         file: The experiment file.
         out: The folder for the results. The default is `results/<the file's stem>`.
-        overwrite: Whether to replace the results of a different experiment in that folder.
+        overwrite: Whether to replace the results in that folder, once the new ones are whole.
         overlaps: Whether to draw the overlaps too, or a bit generator's weights.
         executor, workers: Where a sweep runs, as in `sweep`.
         progress: Whether to show the bars of the simulation and the sweep.
@@ -62,24 +71,40 @@ def run_experiment(
             f"{path} has no [sweep], so it needs no scheduler or workers; leave them out."
         )
     require_writable(folder)
+    run = partial(_run, experiment, overlaps, executor=executor, workers=workers, progress=progress)
+    with sole_writer(folder):
+        if not (overwrite and folders.holds_results(folder)):
+            return run(folder)
+        with sole_writer(draft := folder / folders.REPLACEMENT):
+            # Of an earlier attempt, only the unfinished part of the same sweep is taken up.
+            folders.remove(draft, [*folders.ALL_FILES, sweep_folders.RESULT])
+            try:
+                outcome = run(draft)
+            except FolderTaken:
+                folders.remove(draft, folders.SWEEP_FILES)
+                outcome = run(draft)
+            if outcome.faults:
+                remark = (
+                    f"The new results are not whole, so they are in {draft}, and the old ones stay."
+                )
+                return outcome._replace(remarks=[*outcome.remarks, remark])
+            folders.take_replacement(folder, bool(experiment.sweep))
+        with suppress(OSError):
+            draft.rmdir()
+    return outcome._replace(files=[folder / path.name for path in outcome.files])
+
+
+def _run(experiment: Experiment, overlaps: bool, folder: Path, **where: Any) -> Outcome:
+    """Run the jobs into a folder that holds nothing of another experiment's."""
     # An unseeded file takes its seed from its own earlier results, so that they are not lost.
-    seed = as_seed(None if overwrite else folders.earlier_seed(folder, experiment))
-    swept = Outcome([], [], [], [])
+    seed, swept = as_seed(folders.earlier_seed(folder, experiment)), Outcome([], [], [], [])
     # The summary reports what the warnings would.
     with warnings.catch_warnings(action="ignore", category=DivergenceWarning):
         warnings.simplefilter("ignore", SweepWarning)
         if experiment.sweep:  # first, since it may refuse the folder
-            swept = _sweep(
-                experiment, folder, overwrite, executor=executor, workers=workers, progress=progress
-            )
-        results = _single_results(experiment, seed, progress)
-
-    if not overwrite:
-        folders.earlier_seed(folder, experiment)  # Another run may have written there meanwhile.
-    for name, result in results.items():
-        save(result, folder / name)
-    for name in set(folders.ALL_FILES if overwrite else [folders.PARTIAL_THEORY]) - results.keys():
-        (folder / name).unlink(missing_ok=True)
+            swept = _sweep(experiment, folder, **where)
+        results = _single_results(experiment, seed, where["progress"])
+    folders.store(results, folder)
     drawn, files = list(results.values()), [folder / name for name in results]
     files += figures.write_curves(drawn, folder, overlaps) if drawn else []
     faults = [result.stopped for result in drawn if "stopped" in result.attrs]
@@ -93,7 +118,9 @@ def _single_results(
     results: dict[str, xr.Dataset] = {}
     if "solve" in experiment.jobs:
         try:
-            theory = solve(experiment.problem, **experiment.arguments("solve", seed))
+            theory = solve(
+                experiment.problem, progress=progress, **experiment.arguments("solve", seed)
+            )
             results[folders.RESULT_FILES["solve"]] = theory
         except FlowError as error:
             assert error.partial is not None
@@ -106,11 +133,9 @@ def _single_results(
     return results
 
 
-def _sweep(experiment: Experiment, folder: Path, overwrite: bool, **where: Any) -> Outcome:
+def _sweep(experiment: Experiment, folder: Path, **where: Any) -> Outcome:
     assert experiment.sweep
     job, grid, arguments, variable = experiment.sweep
-    if overwrite:
-        sweep_folders.clear(folder, "sweep.png", "sweep.pdf")
     result = sweep(job, experiment.problem, grid, out=folder, **where | arguments)
     paths, remarks = figures.write_sweep(result, variable, folder)
     stored, failed = folder / sweep_folders.RESULT, int((result.status == "failed").sum())

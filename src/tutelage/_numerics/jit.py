@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 type AnyFunction = Callable[..., Any]
 
@@ -47,20 +49,32 @@ def named[Function: AnyFunction](function: Function, variant: str = "") -> Funct
     return function
 
 
-@cache
-def _has_disk_cache() -> bool:
-    """False if neither the package's folder nor the user's cache folder can be written to."""
-    try:
-        numba.njit(digest, cache=True)
-    except RuntimeError:
-        return False
-    return True
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache. A file that is damaged or cannot be written only costs a compilation."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling reports damage as nearly any kind of error.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, code)
 
 
 def entry(function: AnyFunction, variant: str, cache: bool, *signature: Any, **options: Any) -> Any:
     """Any function that is compiled by itself, and with `cache` is kept on disk."""
-    jit = numba.njit(*signature, cache=cache and _has_disk_cache(), nogil=True, **options)
-    return jit(named(function, variant))
+    dispatcher = numba.njit(nogil=True, **options)(named(function, variant))
+    if cache:
+        with suppress(RuntimeError):  # No folder can be written to.
+            dispatcher._cache = _ForgivingCache(function)
+    if signature:
+        dispatcher.compile(*signature)
+        dispatcher.disable_compile()
+    return dispatcher
 
 
 def callee(function: AnyFunction, variant: str, cache: bool, signature: Any, **options: Any) -> Any:

@@ -18,6 +18,7 @@ from tutelage._core.errors import InputError, NotFitted, SeriesWarning
 from tutelage._core.fields import Count, Real
 from tutelage._core.names import suggest
 from tutelage._core.result import FORMAT_VERSION
+from tutelage._core.text import Text
 from tutelage._numerics.arrays import Floats
 from tutelage._series import holdout, process, record
 from tutelage._series.estimate import Options, estimate
@@ -144,7 +145,7 @@ class SeriesModel:
 
     def summary(self) -> str:
         """The fit in a few lines of text."""
-        return record.summary(self)
+        return Text(record.summary(self))
 
     def _each_step(self, series: Any, convert: Any) -> Any:
         data = _gathered(series, self.classes_)

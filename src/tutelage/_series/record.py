@@ -40,8 +40,8 @@ def summary(model: Any) -> str:
     if model.orders_ is not None:
         order += f", which has the least BIC of 0 to {model.orders_.index.max()}"
     lines = [
-        f"{'Model':<11} P(+1) = (1 + tanh(bias + Σ w·spin))/2",
-        f"{'Spins':<11} +1 for {plus!r}, and −1 for {minus!r}",
+        f"{'Model':<11} P(+1) = (1 + tanh(bias + sum of w·spin))/2",
+        f"{'Spins':<11} +1 for {plus!r}, and -1 for {minus!r}",
         f"{'Order':<11} {order}",
         f"{'Samples':<11} {model.samples_}, with the log-likelihood {model.log_likelihood_:.8g}",
         f"{'':<11}   estimate  std. error   logistic, ±1 lags  logistic, 0/1 lags",

@@ -3,11 +3,9 @@
 import time
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 import xarray as xr
 
@@ -20,6 +18,7 @@ from tutelage._dynamics.flow import Flow
 from tutelage._families import family_of, flow_of
 from tutelage._jobs import solve
 from tutelage._numerics.arrays import Integers
+from tutelage._sweep.parcel import unpacked
 from tutelage._sweep.plan import RESERVED, Plan
 
 _BATCH_BYTES = 2**22  # of one variable, so that a batch stays in the cache
@@ -87,7 +86,7 @@ def _table_of(result: Any) -> Table:
             raise InputError(
                 f"The job returned a {kind}; return a number, a dict of numbers or a Dataset."
             )
-        if name in RESERVED:
+        if name in RESERVED or any(name in own for own, _ in variables.values()):
             variables[f"{'run' if 'run' in dimensions else 'job'}_{name}"] = variables.pop(name)
     return Table(
         variables, {k: v.astype(str) if v.dtype.kind == "O" else v for k, v in labels.items()}
@@ -117,11 +116,7 @@ def _batches(plan: Plan, cells: dict[int, Any]) -> Iterator[tuple[Integers, Tabl
             except InputError:  # Each cell will raise it by itself.
                 continue
             if np.any(table.undone):
-                kept = {
-                    name: (dims, array[~table.undone])
-                    for name, (dims, array) in table.variables.items()
-                }
-                numbers, table = numbers[~table.undone], Table(kept, table.labels)
+                numbers, table = numbers[~table.undone], table.rows(~table.undone)
             if len(numbers):
                 yield numbers, table
 
@@ -185,12 +180,9 @@ def _joined(tables: list[tuple[Integers, Table]]) -> list[tuple[Integers, Table]
     return joined
 
 
-_unpacked = lru_cache(maxsize=2)(cloudpickle.loads)
-
-
 def compute_packed(plan: Plan | bytes, first: int, stop: int) -> Block:
     """`compute` as a task. A worker keeps a pickled plan for the next block."""
     if isinstance(plan, Plan):
         return compute(plan, range(first, stop))
     with warnings.catch_warnings(action="ignore", category=DivergenceWarning):  # The result has it.
-        return compute(_unpacked(plan), range(first, stop))
+        return compute(unpacked(plan), range(first, stop))

@@ -51,6 +51,12 @@ class Collection:
             raise InputError(
                 f"{clashes.pop()} is in the grid and a dimension of the job's result; rename one."
             )
+        names = {*self.dimensions, *table.variables}
+        if clashes := names & self.places.keys():
+            raise InputError(
+                f"The job's {clashes.pop()} is a variable in some cells and a dimension in others; "
+                "rename one."
+            )
         for name, (dimensions, values) in table.variables.items():
             if name in self.plan.grid:  # A job that repeats its argument adds nothing.
                 continue

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,16 @@ from tutelage._core.workers import available_cores
 
 _IDLE_SECONDS = 120  # Workers wait this long for the next sweep, which then need not start them.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+class WorkersLost(ConnectionError):
+    """The executor has dropped a sweep's tasks."""
+
+    def __str__(self) -> str:
+        return (
+            "The connection to the scheduler was lost, or the executor cancelled the sweep. Start "
+            "it again and repeat the call. With a folder as out=, the finished cells are kept."
+        )
 
 
 class Workers(NamedTuple):
@@ -84,7 +94,20 @@ def _run_here(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 def _on_dask(client: Any) -> Workers:
     executor = client.get_executor(pure=False)
-    return Workers(executor.submit, lambda: sum(client.nthreads().values()), recovers=True)
+
+    def connected[Value](call: Callable[..., Value]) -> Callable[..., Value]:
+        def checked(*arguments: Any) -> Value:
+            try:
+                if client.status == "running":
+                    return call(*arguments)
+            except (OSError, CancelledError) as error:
+                raise WorkersLost from error
+            raise WorkersLost
+
+        return checked
+
+    capacity = connected(lambda: sum(client.nthreads().values()))
+    return Workers(connected(executor.submit), capacity, recovers=True)
 
 
 @contextmanager
@@ -105,10 +128,10 @@ def workers_of(executor: Any, count: int | None) -> Iterator[Workers]:
             ) from None
         try:
             client = Client(executor, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
             raise InputError(
                 f"No Dask scheduler answers at {executor} ({error}); start one, or check the "
-                f"address."
+                "address and, for tls://, the certificate."
             ) from None
         with client:
             yield _on_dask(client)

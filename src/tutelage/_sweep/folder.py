@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tutelage._core.errors import InputError
+from tutelage._core.errors import FolderTaken, InputError
 from tutelage._core.result import FORMAT_VERSION, first_difference, provenance
 from tutelage._core.storage import load, save, write_atomically
 from tutelage._core.table import Table
 from tutelage._sweep.block import Block
 
 RESULT, IDENTITY, BLOCKS = "sweep.nc", "sweep.json", "sweep_cells"
-_REMEDY = "choose another folder, or delete this one"
+_REMEDY = "choose another folder"
 
 
 class Folder:
-    """Every file is written whole or not at all, and only by the process that called `sweep`."""
+    """Every file is written whole or not at all, and only by the folder's `sole_writer`."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.stored = path, self._stored(path)
@@ -64,22 +64,22 @@ class Folder:
             }
 
         if self.stored and (difference := first_difference(essence(self.stored), essence(record))):
-            raise InputError(f"{self.path} holds a different sweep ({difference}); {_REMEDY}.")
+            raise self.refusal(difference)
+
+    def refusal(self, difference: str) -> InputError:
+        """The error for a folder that holds another sweep."""
+        return FolderTaken(f"{self.path} holds a different sweep ({difference}); {_REMEDY}.")
 
     def result(self) -> xr.Dataset | None:
         """The result, if the sweep was finished."""
         return load(self.path / RESULT) if (self.path / RESULT).exists() else None
 
-    def open(self, record: dict[str, Any]) -> None:
-        """Make the folder ready for blocks."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        if not self.stored:
-            text = json.dumps({"format_version": FORMAT_VERSION, **record})
-            write_atomically(self.path / IDENTITY, text.encode())
-        (self.path / BLOCKS).mkdir(exist_ok=True)
-
-    def write(self, block: Block) -> None:
+    def write(self, block: Block, record: dict[str, Any]) -> None:
         """Keep a block, as a NumPy archive. NetCDF would take longer than many a block does."""
+        if not self.stored:
+            self.stored = {"format_version": FORMAT_VERSION, **record}
+            write_atomically(self.path / IDENTITY, json.dumps(self.stored).encode())
+        (self.path / BLOCKS).mkdir(exist_ok=True)
         arrays, layouts = [], []
         for cells, (variables, labels, _) in block.tables:
             layouts.append([{name: dims for name, (dims, _) in variables.items()}, list(labels)])
@@ -116,10 +116,3 @@ class Folder:
         """Remove all but the result."""
         shutil.rmtree(self.path / BLOCKS, ignore_errors=True)
         (self.path / IDENTITY).unlink(missing_ok=True)
-
-
-def clear(path: Path, *others: str) -> None:
-    """Remove a sweep from a folder, and some other files."""
-    shutil.rmtree(path / BLOCKS, ignore_errors=True)
-    for name in (RESULT, IDENTITY, *others):
-        (path / name).unlink(missing_ok=True)

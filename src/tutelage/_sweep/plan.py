@@ -12,11 +12,12 @@ import numpy as np
 
 from tutelage._core.description import Description, InputErrors
 from tutelage._core.errors import InputError
+from tutelage._core.identity import record_of
 from tutelage._core.names import suggest
 from tutelage._core.options import as_seed
+from tutelage._core.user_code import library_of
 from tutelage._families import family_of
 from tutelage._jobs import drift, solve
-from tutelage._sweep.identity import is_built_in, plain_data
 
 MOST_CELLS = 10**7
 RESERVED = ("status", "reason")
@@ -67,6 +68,23 @@ class Plan:
                 {"job": self.job, "grid": list(self.grid.items()), **kept}, default=plain_data
             )
         )
+
+
+def is_built_in(job: object) -> bool:
+    """Whether a job is one of this package's."""
+    return library_of(job).startswith("tutelage._")
+
+
+def plain_data(value: Any) -> Any:
+    """What stands for a value that JSON does not know."""
+    if isinstance(value, Description):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic | range):
+        return np.asarray(value).tolist()
+    name = getattr(value, "__name__", type(value).__name__)
+    if inspect.isfunction(value) and is_built_in(value):
+        return name
+    return {"name": name, **record_of(value)}
 
 
 def _text(value: Any) -> str:
@@ -123,7 +141,8 @@ def plan_of(job: Any, problem: Any, grid: Any, arguments: dict[str, Any], seed: 
             [(name, "is both in the grid and an argument; give it once") for name in twice]
         )
     try:
-        signature.bind(problem, **arguments, **dict.fromkeys(of_job))
+        seeded = {"rng": None} if takes(job, "rng") else {}
+        signature.bind(problem, **seeded | arguments | dict.fromkeys(of_job))
     except TypeError as error:
         unknown = [name for name in [*of_job, *arguments] if not takes(job, name)]
         names = [*list(signature.parameters)[1:], *dotted_names(problem)]

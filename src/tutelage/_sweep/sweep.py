@@ -6,7 +6,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,13 +17,16 @@ from pydantic import Field
 from tutelage._core.description import Description, description
 from tutelage._core.errors import InputError, SweepWarning
 from tutelage._core.fields import Count
+from tutelage._core.identity import has_code
+from tutelage._core.locks import sole_writer
 from tutelage._core.result import attributes
 from tutelage._core.workers import available_cores, progress_bar
 from tutelage._jobs import simulate
+from tutelage._sweep.audit import first_change
 from tutelage._sweep.collection import Collection
 from tutelage._sweep.dispatch import blocks
 from tutelage._sweep.executors import workers_of
-from tutelage._sweep.folder import Folder
+from tutelage._sweep.folder import RESULT, Folder
 from tutelage._sweep.plan import Plan, plan_of
 
 
@@ -61,7 +64,8 @@ def sweep(
         grid: The values for each name. A dotted name is a parameter of the problem. Any other is
             an argument of the job, or else a parameter such as "horizon".
         out: A folder that keeps each finished cell, and at last `sweep.nc`. The same call then
-            does only what is missing. A folder that holds a different sweep is refused.
+            does only what is missing. A folder that holds a different sweep is refused. To see
+            that your own code still gives the same, up to three finished cells are recomputed.
         executor: A `concurrent.futures.Executor`, a Dask client or a Dask scheduler's address.
         workers: The number of local processes, by default one for each core. With 1, the cells run
             in this process.
@@ -72,30 +76,50 @@ def sweep(
         The job's variables, with a dimension for each name first, and NaN where a cell has none. A
         number is called `value`. Each cell has a `status` and, unless that is "ok", a `reason`.
     """
-    folder, count = None if out is None else Folder(Path(out).expanduser()), _Pool(workers).workers
+    where = executor, _Pool(workers).workers, progress
+    if out is None:
+        return _with_warning(_run(job, problem, grid, arguments, None, *where))
+    path = Path(out).expanduser()
+    is_finished = (path / RESULT).exists() or path.is_file()  # Then nothing will be written.
+    with nullcontext() if is_finished else sole_writer(path):
+        result = _run(job, problem, grid, arguments, Folder(path), *where)
+    return _with_warning(result)
+
+
+def _run(
+    job: Callable[..., Any],
+    problem: Any,
+    grid: Mapping[str, Any],
+    arguments: dict[str, Any],
+    folder: Folder | None,
+    executor: Any,
+    count: int | None,
+    progress: bool | None,
+) -> xr.Dataset:
     plan = plan_of(job, problem, grid, arguments, folder.seed if folder else None)
     attrs = attributes("sweep", problem, plan.record(), "sweep")
     record, collection, is_final = json.loads(attrs["provenance"]), Collection(plan), True
     if folder:
         folder.require_same(record)
-        if (finished := folder.result()) is not None:
-            return _with_warning(finished)
+        finished = folder.result()
+        if has_code(record) and (change := first_change(plan, folder, finished, attrs)):
+            raise folder.refusal(change)
+        if finished is not None:
+            return finished
     if executor is None and count is None and _is_better_on_threads(plan, arguments):
         plan, count = replace(plan, arguments=plan.arguments | {"threads": None}), 1
     with workers_of(executor, count) as pool:
-        if folder:
-            folder.open(record)
-            for block in folder.blocks():
-                collection.add(block)
+        for block in folder.blocks() if folder else ():
+            collection.add(block)
         with (
             progress_bar(math.prod(plan.shape), "cells", progress) as bar,
             closing(blocks(plan, collection.is_done, pool)) as stream,
         ):
             bar.update(int(collection.is_done.sum()))
             for block in stream:
+                collection.add(block)  # first, so that a result which is refused is not kept
                 if folder and block.is_final:
-                    folder.write(block)
-                collection.add(block)
+                    folder.write(block, record)
                 is_final &= block.is_final
                 bar.update(len(block.cells))
     result = collection.dataset(attrs)
@@ -105,7 +129,7 @@ def sweep(
         raise InputError(f"No cell is valid. The first: {result.reason.values.flat[0]}")
     if folder and is_final:
         folder.finish(result)
-    return _with_warning(result)
+    return result
 
 
 def troubles_text(result: xr.Dataset) -> str:

@@ -40,7 +40,7 @@ def main(
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A summary has Greek letters, and a log may not.
+        sys.stdout.reconfigure(errors="replace")  # A log's encoding may lack some symbols.
 
 
 app.command()(example.example)

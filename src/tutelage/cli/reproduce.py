@@ -36,7 +36,7 @@ def reproduce(
             typer.echo("\n".join(f"{name:<{width}}  {item.title}" for name, item in items.items()))
             return
         os.environ["MPLBACKEND"] = "agg"  # No figure is shown, so no display is needed.
-        outcome = tl.run_gallery(names or (), out, quick=quick, progress=not quiet)
+        outcome = tl.run_gallery(names or (), out, quick=quick, progress=False if quiet else None)
     differing = [claim for claim in outcome.claims if not claim["holds"]]
     typer.echo(f"Claims that hold: {len(outcome.claims) - len(differing)} of {len(outcome.claims)}")
     for claim in differing:

@@ -43,9 +43,9 @@ def run(
             overlaps=overlaps,
             executor=scheduler,
             workers=workers,
-            progress=not quiet,
+            progress=False if quiet else None,
         )
-    typer.echo("\n".join([tl.summary(*outcome.results), *outcome.remarks]))
+    typer.echo("\n".join([str(tl.summary(*outcome.results)), *outcome.remarks]))
     names = ", ".join(path.name for path in outcome.files)
     if outcome.files:
         typer.echo(f"{'Written':<11} {outcome.files[0].parent}: {names}")

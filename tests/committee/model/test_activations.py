@@ -91,7 +91,9 @@ def test_a_users_activation_learns_as_its_theory_says_and_is_stored_without_its_
     assert tl.rerun(stored).equals(runs)
     assert tl.fate(problem).outcome == "learns"
     with pytest.raises(tl.InputError, match="stored code is never run"):
-        tl.Problem.from_json(problem.to_json().replace(clipped.hash, "another"))
+        tl.Problem.from_json(
+            problem.to_json().replace(clipped.to_dict()["code"]["hash"], "another")
+        )
 
 
 def test_an_activations_parameter_has_a_dotted_name():

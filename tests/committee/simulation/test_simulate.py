@@ -14,6 +14,7 @@ from problems import committee, generic_overlaps, perceptron
 
 import tutelage as tl
 from tutelage._committee.averages.error import error_of_overlaps
+from tutelage._core.workers import available_cores
 
 INPUTS = ["gaussian", "binary"]
 NOISY = committee(tl.rules.SGD(0.8, 0.05, 0.5), "erf", 3, 2, tl.RandomStart(), noise=0.1)
@@ -202,3 +203,13 @@ def test_a_run_whose_weights_underflow_is_not_called_ok(inputs):
     assert runs.status == "collapsed"
     assert runs.error[0] < 0.01
     assert runs.error[1].isnull()
+
+
+def test_an_array_as_inputs_is_refused_by_name():
+    with pytest.raises(tl.InputError, match=r"inputs = .*gaussian"):
+        tl.simulate(perceptron(tl.rules.Hebb()), 1, size=10, inputs=np.ones((5, 10)))
+
+
+def test_the_cores_respect_a_quota(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # which loky counts like a container's
+    assert available_cores() == 1

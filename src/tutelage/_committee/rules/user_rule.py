@@ -17,6 +17,7 @@ from tutelage._committee.rules.base import (
 from tutelage._core.description import description
 from tutelage._core.errors import RuleError
 from tutelage._core.fields import NonNegative, Real
+from tutelage._core.identity import record_of
 from tutelage._core.user_code import fingerprint, plain, reads, refuse_randomness, source_of
 from tutelage._numerics.jit import digest
 
@@ -36,11 +37,12 @@ class UserRule(Rule):
         return self._parts
 
     def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "code": {"source": self._source, "hash": hash_of(self._parts)}}
+        code = {"source": self._source, **record_of(self._parts.functions(), self._parts.overlaps)}
+        return {**super().to_dict(), "code": code}
 
 
 def hash_of(parts: Parts) -> str:
-    """A hash of all the code and captured values that decide what a rule does."""
+    """The key of a rule's compiled form."""
     return digest(str({role: fingerprint(part) for role, part in parts.functions().items()}))
 
 
@@ -109,6 +111,7 @@ def _rule_class(parts: Parts) -> Any:
         "name": step.__name__,
         "title": step.__name__,
         "_parts": parts,
+        "_functions": tuple(parts.functions().values()),  # for the record of a job that holds it
         "_source": source_of(*parts.functions().values()),
     }
     return description(type(step.__name__, (UserRule,), namespace))
