@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from problems import committee, one_unit, perceptron
+from problems import committee, margin, one_unit, perceptron
 
 import tutelage as tl
 from tutelage.rules import SGD, AdaTron, ARHebb, Hebb, Rosenblatt
@@ -24,6 +24,11 @@ def test_a_rule_that_gets_the_time_by_unpacking_is_seen_to_stop():
     fate, at_five = tl.fate(perceptron(early())), tl.solve(perceptron(Hebb()), times=[5]).error
     assert fate.outcome == "stuck"
     assert fate.error == pytest.approx(at_five.item(), abs=2e-5)
+
+
+@pytest.mark.slow
+def test_a_power_law_that_points_to_0_learns():
+    assert tl.fate(perceptron(margin(), R=0.1 + 0.05 * np.cos(1))).outcome == "learns"
 
 
 def test_adatron_with_flipped_labels_keeps_its_angle_as_it_shrinks():

@@ -150,7 +150,7 @@ def _limits(flow: Flow, errors: Floats) -> tuple[Floats, Floats]:
     scatter = np.maximum(np.ptp(errors, axis=1) - rounding, 0)
     uncertainties = np.where(is_steady, spreads, 10 * scatter)
     if flow.can_reach_zero:
-        limits[(errors[:, -1] <= rounding) & (scatter == 0)] = 0
+        limits[(limits <= rounding) & (is_steady | (scatter == 0))] = 0
     elif flow.goal_is_zero:
         limits = np.maximum(limits, rounding)
     return limits, uncertainties
