@@ -1,6 +1,7 @@
 """Files as people save them, and `tutelage fit`."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -63,6 +64,19 @@ PLAIN = {
     "savetxt": table([f"{bit:.18e}" for bit in 1.0 * UP]),
     "list": str([int(bit) for bit in BITS]),
     "letters": "".join(np.where(UP, "T", "H")),
+    "wrapped letters": "Coin\n" + "\n".join(map("".join, np.where(UP, "T", "h").reshape(4, -1))),
+    "pandas's header": table(2 * UP - 1, head="0\n"),
+    "repeated header": table(ISO, WORDS, head="day,wet\n").replace(
+        "2012-01-05", "day,wet\n2012-01-05"
+    ),
+    "a flag": table(DAYS.year, DAYS.day_of_year, BITS, head="year day wet\n", separator="  ")[:-1]
+    + "  Provisional",
+    "header in a comment": table(
+        DAYS.strftime("7,%Y%m%d"), BITS, head="A site\n# ID,YYYYMMDD,wet\n\n"
+    ),
+    "hours from 1": table(np.repeat(DAYS[:5].strftime("%Y%m%d"), 24), [*range(1, 25)] * 5, BITS),
+    "metadata": table(ISO, BITS, head="lat,lon\n52.52,13.41\n\nday,wet\n,-\n"),
+    "business days": table(pd.bdate_range("2021-01-06", periods=120).date, BITS),
     "commented header": table(ISO, BITS, head="# Rain\n# day,wet\n") + "# end\n",
     "two a day": table(np.repeat(ISO[:60], 2), ["06:00", "18:00"] * 60, BITS),
     "hours": table(pd.date_range("2020", periods=120, freq="h").strftime("%Y%m%d%H"), BITS),
@@ -177,6 +191,17 @@ def changed(cells, cell):
         (table(COMMAS), {"above": 0}, "--separator"),
         (table(ISO, BITS, head="day,wet\n"), {"column": "rain"}, "'day', 'wet'"),
         ("a\0b\0", {}, "UTF-8"),
+        (table(["O", *BITS], head="wet\n"), {}, "'O' in row 2.*--header"),
+        (table(["yse", *WORDS], head="wet\n"), {}, "'yse' in row 2"),
+        (table(["soon", *ISO[1:]], BITS, head="day,wet\n"), {}, "no valid date at row 2"),
+        (table([*ISO[:-1], "2012-03-1B"], BITS), {}, "no valid date at row 120"),
+        (table([*WORDS, "maybe"]), {}, "'maybe' in row 121"),
+        ("HTTHHTHTHHTHTHTHHT\nHTHHXTHTHTHHHTHTTH\n", {}, "'X' in row 2"),
+        (
+            table(ISO, changed(["12"] * 120, '"12'), BITS).replace("12-09,12", '12-09,12"'),
+            {},
+            "quot",
+        ),
         ("\n \n", {}, "no values"),
     ],
     ids=lambda value: (
@@ -188,22 +213,140 @@ def test_what_is_unclear_is_named(text, options, words, read):
         read(text, **options)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "cp1252"])
+def test_other_encodings(encoding, tmp_path):
+    text = table(ISO, np.where(UP, "été", "hiver"), head="jour\tsaison\n", separator="\t")
+    (tmp_path / "data.txt").write_text(text, encoding)
+    assert (tl.read_series(tmp_path / "data.txt") == "été").tolist() == UP.tolist()
+
+
+def test_every_line_is_used_or_reported(read):
+    text = table(ISO, BITS, head="Rain\n\nday,wet\n").replace("2011-11-22", "# moved\n\n2011-11-22")
+    assert read(text + "Total,60\n").attrs["passed_over"] == "1 to 3, 6 to 7, 126"
+
+
+def test_a_duration_is_no_time_of_day(read):
+    played = [f"{20 + i * 7 % 19}:{i * 13 % 60:02}" for i in range(120)]
+    text = table(ISO[::-1], BITS[::-1], played, head="date,won,played\n")
+    assert codes(read(text)) == codes(read(text, ignore_dates=True)) == UP.tolist()
+
+
+def test_a_missing_business_day_is_a_reported_gap(read):
+    days = pd.bdate_range("2021-01-06", periods=121).delete(10)
+    series = read(table(days.date, BITS))
+    assert codes(series) == [*UP[:10], -1, *UP[10:]]
+    assert "skip once, first at row 11" in series.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("code", ["-999", "99.99", "32767"])
+def test_a_repeated_code_stops_the_fit_until_it_is_explained(code, read):
+    values = [f"{float(x) / 10:.2f}" for x in RAIN]
+    text = table(ISO, [*values[:50], code, code, *values[52:]])
+    with pytest.raises(tl.InputError, match=f"--missing {code}.*--keep {code}"):
+        read(text, above=0)
+    assert codes(read(text, above=0, missing=code)) == [*UP[:50], -1, -1, *UP[52:]]
+    assert codes(read(text, above=0, keep=code))[50] == (float(code) > 0)
+
+
+SUBJECTS = np.repeat([f"s{n}" for n in range(12)], 10)
+GROUPED = {
+    "trials": table(SUBJECTS, [*range(1, 11)] * 12, BITS, head="who,trial,choice\n"),
+    "no clock": table(SUBJECTS, BITS, head="subject,choice\n"),
+    "interleaved": table(
+        np.repeat(ISO[:10], 12)[::-1],
+        np.tile(SUBJECTS[::10], 10),
+        np.reshape(BITS, (12, 10)).T[::-1].ravel(),
+        head="date,who,choice\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GROUPED)
+def test_several_series_are_noticed_and_kept_apart(name, read):
+    with pytest.raises(tl.InputError, match=r"--group '(who|subject)'") as refusal:
+        read(GROUPED[name])
+    parts = read(GROUPED[name], group=str(refusal.value).split("'")[-2])
+    assert [codes(part) for part in parts] == UP.reshape(12, 10).tolist()
+    assert (parts[1].name, tl.SeriesModel(1).fit(parts).samples_) == ("s1", 108)
+
+
+def test_changes_follow_the_time_and_a_tie_is_no_rise(read):
+    prices, days = [5, 6, 6, 4, 7, 9, 8], ISO[:4] + ISO[5:8]
+    series = read(table(days[::-1], prices[::-1], head="date,close\n"), changes=True)
+    assert codes(series) == [1, 0, 0, -1, -1, 1, 0]
+    assert "1 values equal the one before" in series.attrs["notes"][-1]
+    assert codes(read(table(prices), changes=True, above=2.5)) == [0, 0, 0, 1, 0, 0]
+
+
+def test_events_fall_into_bins(read):
+    assert codes(series := read("time\n0.1\n0.3\n0.35\n0.71\n", bin=0.1)) == [1, 0, 1, 0, 0, 0, 1]
+    assert "1 events" in series.attrs["notes"][0]
+    assert codes(read(table(np.compress(UP, ISO)), bin=86400)) == np.trim_zeros(UP).tolist()
+    trials = "trial,t\n1,0.5\n1,2.5\n1,3.1\n2,0.2\n2,1.7\n"
+    with pytest.raises(tl.InputError, match=r"go back at '0\.2' in row 5.*--group"):
+        read(trials, column="t", bin=1)
+    assert [*map(codes, read(trials, group="trial", bin=1))] == [[1, 0, 1, 1], [1, 1]]
+
+
+LABELS = [("0", "1"), ("-1", "1"), ("dry", "wet"), ("No", "Yes"), ("0.0", "2.5"), ("False", "True")]
+CLOCKS = [None, "%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%Y%m%d", "%d %b %Y", "count"]
+
+
+@st.composite
+def layouts(draw):
+    """The text of a known series, which may have one mistyped value, and what it holds."""
+    count, labels = draw(st.integers(30, 120)), draw(st.sampled_from(LABELS))
+    values, expected = [labels[bit] for bit in 1 * UP[:count]], (1 * UP[:count]).tolist()
+    place = draw(st.sampled_from([0, 1, 17, count - 1]))
+    if hole := draw(st.sampled_from([None, "NA", "typo"])):
+        values[place] = "NA" if hole == "NA" else values[place].replace("0", "O") + "7"
+        expected[place] = -1 if hole == "NA" else None
+    columns = {"value": values}
+    if clock := draw(st.sampled_from(CLOCKS)):
+        times = range(1, count + 1) if clock == "count" else DAYS[:count].strftime(clock)
+        columns = {"day": list(times), **columns}
+    if draw(st.booleans()):
+        columns["mm"] = [f"{i * 37 % 101 / 7:.2f}" for i in range(count)]
+    step = -1 if clock and draw(st.booleans()) else 1
+    separator = draw(st.sampled_from([",", ";", "\t", "|", "  "]))
+    head = draw(st.sampled_from(["", "Rain at home\n", "# by hand\n\n", "Station 12, 2011\n\n"]))
+    head += draw(st.sampled_from(["", "# "])) + separator.join(columns) + "\n"
+    text = table(*(own[::step] for own in columns.values()), head=head, separator=separator)
+    text += draw(st.sampled_from(["", "\n\n", "End of the data\n", "# end\n"]))
+    return text.replace("\n", draw(st.sampled_from(["\n", "\r\n"]))), expected
+
+
+def test_any_layout_gives_the_series_or_a_refusal_and_never_another(tmp_path):
+    refused = []
+
+    @settings(max_examples=400)
+    @given(layouts(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+    def check(layout, encoding):
+        (text, expected), path = layout, tmp_path / "any.csv"
+        path.write_bytes(text.encode(encoding))
+        try:
+            assert codes(tl.read_series(path)) == expected
+            refused.append(False)
+        except tl.InputError:
+            refused.extend([True] * (None not in expected))
+
+    check()
+    assert sum(refused) < 0.1 * len(refused) > 10
+
+
 PIECES = ["0", "1", "1,5", "yes", "NA", "2012-01-0", ",", ";", "\t", " ", "\n", "\n", '"', "#", "é"]
+OPTIONS = [{}, {"above": 0.5}, {"changes": True}, {"bin": 1.0}, {"group": 1}, {"header": True}]
 
 
-@settings(max_examples=200)
-@given(
-    st.lists(st.sampled_from(PIECES), max_size=40), st.integers(1, 6), st.sampled_from([None, 0.5])
-)
-def test_any_text_gives_a_series_or_a_clear_error(tmp_path_factory, pieces, copies, above):
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES), max_size=40), st.integers(1, 6), st.sampled_from(OPTIONS))
+def test_no_text_raises_anything_but_a_clear_error(tmp_path_factory, pieces, copies, options):
     (path := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(
         "".join(pieces * copies).encode()
     )
-    try:
-        series = tl.read_series(path, above=above)
-    except tl.InputError:
-        return
-    assert series.nunique() == 2
+    with suppress(tl.InputError):
+        found = tl.read_series(path, **options)
+        assert pd.concat(found if "group" in options else [found]).nunique() == 2
 
 
 def fit(*words):
@@ -225,3 +368,26 @@ def test_the_command_gives_what_python_gives(tmp_path):
     other = fit(example, "--above", 5, "--out", tmp_path)
     assert (other.exit_code, "--overwrite" in other.stderr) == (2, True)
     assert fit(example, "--above", 0, "--order", "many").exit_code == 2
+
+
+@pytest.mark.parametrize("form", ["text", "lines", "packed"])
+def test_the_command_fits_what_it_generates(form, tmp_path):
+    words = f"generate --weights 0.5 -0.3 --length 1003 --seed 0 --format {form} --out".split()
+    assert CliRunner().invoke(app, [*words, str(tmp_path / "bits")]).exit_code == 0
+    options = ["--format", form, "--length", 1003] if form == "packed" else []
+    assert not options or "--format packed" in fit(tmp_path / "bits").stderr
+    report = json.loads(fit(tmp_path / "bits", *options, "--order", 2, "--json").stdout)
+    model = tl.SeriesModel(2).fit(tl.BitGenerator([0.5, -0.3]).generate(1003, rng=0))
+    assert (report["samples"], report["weights"]) == (1001, pytest.approx(model.weights_))
+
+
+def test_the_command_reports_on_several_series(tmp_path):
+    (tmp_path / "a.csv").write_text(GROUPED["trials"])
+    outcome = fit(tmp_path / "a.csv", "--group", "who", "--order", 1, "--out", tmp_path)
+    assert (outcome.exit_code, "in 12 series" in outcome.stdout) == (0, True)
+
+
+def test_the_categories_of_a_cut_keep_their_order():
+    cut = pd.cut(np.where(UP, 5.0, 1.0), [0, 2, 9], labels=["low", "high"])
+    assert tl.SeriesModel(1).fit(cut).classes_.tolist() == ["low", "high"]
+    assert tl.SeriesModel(1).fit([cut, cut]).classes_.tolist() == ["low", "high"]

@@ -65,7 +65,7 @@ def test_the_batch_script_serves_only_the_holder_of_its_certificate(tmp_path):
             time.sleep(0.1)
         (key,) = tmp_path.glob(".dask-*/key.pem")
         assert not key.parent.stat().st_mode & 0o077
-        with pytest.raises(OSError, match="Timed out|closed"):
+        with pytest.raises(OSError, match=r"Timed out|closed"):
             Client(f"tcp://127.0.0.1:{port}", timeout=2)
         # This one trusts the scheduler, so only the scheduler can be what turns it away.
         context = ssl.create_default_context(cafile=key.with_name("cert.pem"))

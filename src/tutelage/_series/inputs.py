@@ -41,7 +41,9 @@ class Series(NamedTuple):
 def _is_series(item: Any) -> bool:
     if isinstance(item, str):
         return len(item) >= 8 and bool(_BITS.fullmatch(item))
-    return isinstance(item, list | tuple | np.ndarray | pd.Series) and np.iterable(item)
+    return isinstance(item, list | tuple | np.ndarray | pd.Series | pd.Categorical) and np.iterable(
+        item
+    )
 
 
 def _separate(data: Any) -> list[Any] | None:
@@ -75,6 +77,8 @@ def _values(series: Any) -> Any:
         return np.frombuffer("".join(series.split()).encode(), np.uint8) - ord("0")
     if isinstance(series, pd.Series) and not isinstance(series.dtype, np.dtype):
         return series.array
+    if isinstance(series, pd.Categorical | pd.CategoricalIndex):
+        return pd.Categorical(series)
     if isinstance(series, np.ma.MaskedArray):
         series = np.ma.filled(
             series.astype(float if series.dtype.kind in "biuf" else object), np.nan

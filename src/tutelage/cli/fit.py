@@ -22,22 +22,23 @@ def _row(heading: str, text: str, is_aside: bool = False) -> None:
     typer.echo(f"{heading:<11} {text}", err=is_aside)
 
 
-def _what_was_read(series: Any) -> str:
-    codes = series.array.codes  # `value_counts` would widen each to eight bytes.
-    counts = [f"{(codes == n).sum()} × {label!r}" for n, label in enumerate(series.cat.categories)]
-    return ", ".join(counts + [f"{(codes < 0).sum()} missing"] * series.hasnans)
+def _what_was_read(parts: list[Any]) -> str:
+    def count(code: int) -> int:  # `value_counts` would widen each code to eight bytes.
+        return sum(int((part.array.codes == code).sum()) for part in parts)
+
+    counts = [f"{count(code)} × {label!r}" for code, label in enumerate(parts[0].cat.categories)]
+    counts += [f"{count(-1)} missing"] if count(-1) else []
+    return ", ".join(counts) + (f", in {len(parts)} series" if len(parts) > 1 else "")
 
 
-def _as_json(model: tl.SeriesModel, series: Any) -> str:
+def _as_json(model: tl.SeriesModel, notes: list[str]) -> str:
     table = model.coefficients()
     errors = [x if math.isfinite(x) else None for x in table.standard_error]
     report: dict[str, Any] = {"order": model.order_, "samples": model.samples_, "bias": model.bias_}
     report |= {"weights": model.weights_.tolist(), "standard_errors": errors[1:]}
     report |= {"bias_standard_error": errors[0], "log_likelihood": model.log_likelihood_}
     report |= {"labels": model.classes_.tolist(), "separable": model.separable_}
-    return json.dumps(
-        report | {"prior": model.prior_, "notes": series.attrs["notes"] + model.notes_}
-    )
+    return json.dumps(report | {"prior": model.prior_, "notes": notes + model.notes_})
 
 
 def _if_possible(heading: str, text: Callable[[], str]) -> None:
@@ -62,7 +63,8 @@ def _print_report(model: tl.SeriesModel, series: Any) -> None:
 
     typer.echo(model.summary())
     _if_possible("Entropy", lambda: f"{model.entropy_rate():.4f} bits per step")
-    _if_possible("Forecast", forecast)
+    if not isinstance(series, list):
+        _if_possible("Forecast", forecast)
     _if_possible("Held out", held_out)
 
 
@@ -91,12 +93,17 @@ def _require_free(folder: Path, model: tl.SeriesModel) -> None:
     raise tl.InputError(f"{folder} holds another fit; choose another --out, or add --overwrite.")
 
 
-def _option(text: str, metavar: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
+def _option(text: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
 Column = Annotated[str | None, _option("A header, or a number from 1.", "C")]
 Above = Annotated[float | None, _option("Numbers greater than X are +1, and the others -1.", "X")]
+Bin = Annotated[float | None, _option("The values are times of events.", "WIDTH", "--bin")]
+Group = Annotated[str | None, _option("A column that tells separate series apart.", "C")]
+Keep = Annotated[list[str] | None, _option("One that only looks like a missing one.", "VALUE")]
+Format = Annotated[str | None, _option("For eight bits to a byte.", "packed", "--format")]
+Length = Annotated[int | None, _option("How many bits a packed file holds.", "BITS")]
 Order = Annotated[str, _option("The number of lags. [default: auto]", "N|auto")]
 MaxOrder = Annotated[int | None, _option("The highest that auto tries. [default: up to 32]", "N")]
 Positive = Annotated[str | None, _option("Which is +1. [default: the greater or later]", "LABEL")]
@@ -111,10 +118,16 @@ def fit(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, one value a line, 0s and 1s, or .npy.")],
     column: Column = None,
     above: Above = None,
+    changes: Annotated[
+        bool, typer.Option("--changes", help="+1 where a number rose. A tie is no rise.")
+    ] = False,
+    width: Bin = None,
+    group: Group = None,
     order: Order = "auto",
     max_order: MaxOrder = None,
     positive: Positive = None,
     missing: Missing = None,
+    keep: Keep = None,
     blank_lines: Blank = None,
     ignore_dates: Annotated[
         bool, typer.Option("--ignore-dates", help="Take the rows as consecutive steps.")
@@ -124,6 +137,8 @@ def fit(
     ] = False,
     separator: Separator = None,
     decimal: Decimal = None,
+    form: Format = None,
+    length: Length = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the fit as JSON.")] = False,
     out: Out = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another fit.")] = False,
@@ -133,25 +148,37 @@ def fit(
     Prints what it read, the weights with their errors, and how well they predict. Where the file
     can be read in several ways, it exits with status 2 and names the option that settles it.
     """
-    layout: dict[str, Any] = {
-        "blank_lines": blank_lines,
-        "separator": separator,
-        "decimal": decimal,
-        "header": header,
-    }
     with reported_errors("fit a part of the file", is_piped=True):
         series = tl.read_series(
-            file, column, above=above, missing=missing or (), ignore_dates=ignore_dates, **layout
+            file,
+            column,
+            above=above,
+            changes=changes,
+            bin=width,
+            group=group,
+            missing=missing or (),
+            keep=keep or (),
+            blank_lines=blank_lines,
+            ignore_dates=ignore_dates,
+            header=header,
+            separator=separator,
+            decimal=decimal,
+            format=form,
+            length=length,
         )
-        remarks = [("Read", f"{file}: {series.attrs['read']}"), ("", _what_was_read(series))]
-        for heading, text in remarks + [("Note", note) for note in series.attrs["notes"]]:
+        attrs = (parts := series if isinstance(series, list) else [series])[0].attrs
+        remarks = [("Read", f"{file}: {attrs['read']}"), ("", _what_was_read(parts))]
+        remarks += (
+            [("Passed over", f"rows: {attrs['passed_over']}")] if attrs["passed_over"] else []
+        )
+        for heading, text in remarks + [("Note", note) for note in attrs["notes"]]:
             _row(heading, text, is_aside=as_json)
         lags = int(order) if order.isdecimal() and len(order) < 20 else order
         model = tl.SeriesModel(lags, max_order=max_order, positive=positive).fit(series)
         if out and not overwrite:
             _require_free(out, model)
         if as_json:
-            typer.echo(_as_json(model, series))
+            typer.echo(_as_json(model, attrs["notes"]))
         else:
             _print_report(model, series)
         if out:

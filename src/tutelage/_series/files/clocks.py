@@ -1,51 +1,53 @@
 """The columns of a table that tell the time: dates, their parts, and counters such as years."""
 
-import itertools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._series.files.cells import TIME_OF_DAY, date_readings, decimal_marks, numbers_of
+from tutelage._series.files.cells import date_readings, numbers_of
 from tutelage._series.files.table import Column
-from tutelage._series.timeline import DESCENDING, Timeline, is_falling, ticks_of, timeline_of
+from tutelage._series.timeline import DESCENDING, Timeline, ticks_of, timeline_of
 
-Clock = list[Column]
-REMEDY = "take the rows as consecutive with --ignore-dates"
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", re.IGNORECASE)
+_DIGITS_OF_DATE = re.compile(r"(1[6-9]|20)\d\d(0[1-9]|1[0-2])(\d\d){0,3}")
 _DATE_NAME = re.compile(r"\b(dates?|datum|datetime|timestamp|fecha)\b")
+_HOUR_NAME = re.compile(r"\b(hour|hr|hh|stunde)$")
 _COUNTER_NAME = re.compile(r"time|\b(years?|days?|weeks?|t|when|steps?|index|trial|bin|epoch)\b")
-_DIGIT_FORMATS = {
-    6: ["%Y%m", "%y%m%d"],
-    8: ["%Y%m%d", "%d%m%Y", "%m%d%Y"],
-    10: ["%Y%m%d%H"],
-    12: ["%Y%m%d%H%M"],
-}
 _JUDGED_ROWS = 2000
+_REMEDY = "take the rows as consecutive with --ignore-dates"
 
 
-def _name(column: Column) -> str:
-    return " ".join(column.names[1:][-2:]).lower().replace("_", " ")
+class Clock(NamedTuple):
+    """A counter, a date or a date's parts, and the column that divides a day if dates repeat."""
+
+    parts: list[Column]
+    hours: list[Column]
 
 
 def _numbers(column: Column, rows: int | None = _JUDGED_ROWS) -> Floats:
-    used, places = np.unique(column.places[:rows], return_inverse=True)
-    cells = column.cells[used]
-    return numbers_of(cells, max(decimal_marks(cells[:200]), default="."))[places]
+    cells = column.cells[:rows]
+    return numbers_of(cells, "," if any("," in cell for cell in cells[:200]) else ".")
+
+
+def _trend(values: Floats) -> float:
+    """The share of the steps that go the commoner way."""
+    return max(np.sum(way * np.diff(values) > 0) for way in (1, -1)) / max(len(values) - 1, 1)
 
 
 def _is_counter(column: Column) -> bool:
-    """Whether it is named as a date, or runs one way and is either even or named as a time."""
-    if _DATE_NAME.search(_name(column)):
-        return True
-    if column.kind != "number" or len(column.cells) < 5:
+    """Whether it runs one way, and is either even or named as a time."""
+    if column.kind != "number" or len(np.unique(values := _numbers(column))) < 4:
         return False
-    steps = np.diff(_numbers(column))
+    steps, is_named = np.diff(values), bool(_COUNTER_NAME.search(column.name))
     is_even = np.isclose(steps, np.sort(steps)[len(steps) // 2], rtol=0.01, atol=0).mean() > 0.5
-    is_monotone = max((steps > 0).mean(), (steps < 0).mean()) > 0.9
-    return bool(is_monotone and (is_even or _COUNTER_NAME.search(_name(column))))
+    return _trend(values) > (0.7 if is_even and is_named else 0.9) and (is_even or is_named)
 
 
 def _is_part(column: Column, low: int = 0, high: int = 366) -> bool:
@@ -58,90 +60,88 @@ def _is_part(column: Column, low: int = 0, high: int = 366) -> bool:
     return bool(is_slow and (distinct > 2 or (np.count_nonzero(steps) < 2 and values.min() > 0)))
 
 
-def _parts(columns: list[Column]) -> Clock:
-    """A year, and beside it the month, the day and the hour, or the day of the year."""
+def _is_date(column: Column) -> bool:
+    cells = {cell.strip() for cell in column.cells[:_JUDGED_ROWS]} | {column.cells[-1].strip()}
+    is_digits = column.kind == "number" and all(map(_DIGITS_OF_DATE.fullmatch, cells))
+    return len(cells) > 1 and bool(
+        column.kind == "date" or is_digits or _DATE_NAME.search(column.name)
+    )
+
+
+def _dates_in(columns: list[Column]) -> Iterator[list[Column]]:
+    """Whole dates, and then a year beside the month and the day, or the day of the year."""
+    yield from ([own] for own in columns if _is_date(own))
     for place, year in enumerate(columns):
         if _is_part(year, 1600, 2200) and not _is_counter(year):
-            for side in (columns[place + 1 :], columns[:place][::-1]):
-                if parts := list(itertools.takewhile(_is_part, side[:3])):
-                    return [year, *parts]
-    return []
+            sides = columns[place + 1 : place + 3], columns[:place][:-3:-1]
+            if parts := [*takewhile(_is_part, sides[0])] or [*takewhile(_is_part, sides[1])]:
+                yield [year, *parts]
 
 
-def clock_columns(columns: list[Column]) -> list[Clock]:
-    """Each way to tell the time, as the columns that it takes. The most telling comes first."""
-    dates = [own for own in columns if own.kind == "date"]
-    times = [own for own in dates if TIME_OF_DAY.fullmatch(own.cell(0))]
-    hours = [own for own in columns if _name(own) in ("hour", "hr", "hh", "stunde")]
-    days = [own for own in dates if not TIME_OF_DAY.fullmatch(own.cell(0))]
-    clocks = [[own, *(times + hours)[:1]] for own in days if times or len(own.cells) > 3]
-    clocks = clocks or [[own] for own in times if len(own.cells) > 3]
-    counters = [own for own in columns if own.kind != "date" and _is_counter(own)]
+def clocks_in(columns: list[Column]) -> list[Clock]:
+    """Each way to tell the time. The most telling comes first."""
+    times = [own for own in columns if _TIME_OF_DAY.fullmatch(own.cells[0].strip())]
+    rest, clocks = [own for own in columns if own not in times], []
+    for parts in _dates_in(rest):
+        hours = [own for own in rest if _HOUR_NAME.search(own.name)] + times
+        hours += [own for own in rest if own not in parts and _is_part(own, 0, 24)]
+        days = list(zip(*(own.cells[:_JUDGED_ROWS] for own in parts), strict=True))
+        clocks.append(Clock(parts, hours[:1] if len(set(days)) < 0.7 * len(days) else []))
+    # A time that does not run one way is a duration.
+    counters = [own for own in times if _trend(_hours(own.take(slice(_JUDGED_ROWS)))) > 0.7]
     # A row number says the least, since it is written after rows were dropped or turned round.
-    counters.sort(key=lambda own: (np.diff(_numbers(own, None)) == 1).all())
-    return [*clocks, *filter(None, [_parts(columns)]), *([own] for own in counters)]
+    counters += sorted(
+        filter(_is_counter, rest), key=lambda x: np.ptp(np.diff(_numbers(x, None))) == 0
+    )
+    return clocks + [Clock([own], []) for own in counters]
 
 
-def _dates(clock: Clock) -> Iterator[pd.DatetimeIndex]:
-    texts = [own.cells[own.places] for own in clock]
-    if clock[0].kind != "number":
-        if len(clock) > 1:
-            texts[0] += " " + texts[1] + ":00" * (clock[1].kind == "number")
-        yield from date_readings(texts[0])
-        return
-    if len(clock) == 1:
-        formats = _DIGIT_FORMATS.get(len(texts[0][0]), [])
-    elif len(clock) == 2:
-        formats = ["%Y %m", "%Y %j"]
-    else:
-        formats = [
-            " ".join([*order, "%H"][: len(clock)])
-            for order in (["%Y", "%m", "%d"], ["%Y", "%d", "%m"])
-        ]
-    for form in formats:
-        yield pd.to_datetime(
-            texts[0].str.cat(texts[1:], " ") if texts[1:] else texts[0],
-            format=form,
-            errors="coerce",
-        )
+def _hours(column: Column) -> Floats:
+    places, cells = pd.factorize(column.cells)
+    if column.kind == "number":
+        return numbers_of(cells, ".")[places]
+    times = pd.to_datetime(cells, format="mixed", errors="coerce")
+    hours = ((times - times.normalize()).total_seconds() / 3600).to_numpy()
+    return np.where([cell.startswith("24:00") for cell in cells], 24, hours)[places]
 
 
 def _readings(clock: Clock) -> Iterator[Floats]:
     """The times of the rows, under each way to read them."""
-    for dates in _dates(clock):
-        yield (dates - dates.min()).total_seconds().to_numpy() if dates.hasnans else ticks_of(dates)
-    if len(clock) == 1 and clock[0].kind == "number":
-        yield _numbers(clock[0], None)
+    (first, *others), columns = clock.parts, (map(str.strip, own.cells) for own in clock.parts)
+    texts = [*map(" ".join, zip(*columns, strict=True))] if others else [*next(columns)]
+    if others or first.kind != "number" or (texts[0].isdecimal() and len(texts[0]) > 5):
+        for dates in date_readings(texts):
+            for column in clock.hours:
+                dates += pd.to_timedelta(np.round(3600 * _hours(column), 3), "s")
+            yield ticks_of(dates)
+    if not others and first.kind == "number":
+        yield _numbers(first, None) + sum(_hours(own) / 24 for own in clock.hours)
 
 
-def _disorder(ticks: Floats) -> tuple[int, int]:
-    steps = np.diff(ticks)
-    return int(np.isnan(ticks).sum()), int(min((steps <= 0).sum(), (steps >= 0).sum()))
+def timeline(clock: Clock, order: Any, starts: Integers, is_ignored: bool = False) -> Timeline:
+    """The reading with the fewest gaps, since day and month mixed up make many.
 
+    `order` sorts the rows by their series, and `starts` are where the later series then begin.
+    Dates that are ignored only say which end is the earlier.
+    """
+    columns, found = [own.take(order) for own in clock.parts + clock.hours], list[Timeline]()
 
-def timeline(clock: Clock, lines: Integers) -> Timeline:
-    """The reading with the fewest gaps, since day and month mixed up make many."""
+    def where(place: int) -> str:
+        cells = " ".join(own.cells[place].strip() for own in columns)
+        return f"row {columns[0].rows[place]} ({cells!r})"
 
-    def where(row: int) -> str:
-        return f"row {lines[row]} ({' '.join(own.cell(row) for own in clock)!r})"
+    def disorder(ticks: Floats) -> tuple[int, float]:
+        return int(np.isnan(ticks).sum()), -_trend(ticks)
 
-    found, faults = [], []
-    for ticks in _readings(clock):
-        try:
-            found.append(timeline_of(ticks, where, REMEDY))
-        except InputError as fault:
-            faults.append((_disorder(ticks), fault))
-        if found and not found[-1].gaps:
-            break
-    if not found:
-        raise min(faults, key=lambda own: own[0])[1]
-    return min(found, key=lambda own: own.gaps)
-
-
-def direction(clock: Clock, count: int) -> Timeline:
-    """Consecutive steps, for which the times only say which end is the earlier."""
-    ticks = min(_readings(clock), key=_disorder)
-    if is_falling(ticks):
-        return Timeline(np.arange(count)[::-1], [DESCENDING])
-    notes = ["The dates cannot be read, so the first row is taken for the earliest."]
-    return Timeline(np.arange(count), notes * bool(np.isnan(ticks).mean() > 0.5))
+    readings = [np.full(len(columns[0].cells), np.nan)]
+    for ticks in _readings(clock._replace(hours=[]) if is_ignored else clock):
+        readings.append(ticks[order])
+        with suppress(InputError):
+            found.append(timeline_of(readings[-1], where, _REMEDY, starts))
+            if not found[-1].gaps:
+                break
+    ticks, rows = min(readings, key=disorder), np.arange(len(readings[0]))
+    if is_ignored:
+        is_falling = (np.diff(ticks) < 0).sum() > 2 * (np.diff(ticks) > 0).sum()
+        return Timeline(rows[::-1], [DESCENDING]) if is_falling else Timeline(rows, [])
+    return min(found or [timeline_of(ticks, where, _REMEDY, starts)], key=lambda own: own.gaps)

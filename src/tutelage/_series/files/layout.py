@@ -1,51 +1,36 @@
-"""Which lines of a text are data, and how they divide into cells. The first lines decide."""
+"""Which lines of a text are data, and how they divide into cells. The first lines decide.
+
+A line that looks like data is never passed over. If it is faulty, reading its cells will say so.
+"""
 
 import csv
-import itertools
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import takewhile, zip_longest
 
 from tutelage._core.errors import InputError
 from tutelage._series.files.cells import kind_of
 from tutelage._series.files.options import Reading
 
 SPACES, NO_SEPARATOR = " ", "\x1f"
-_HEAD = 500  # lines
-_MOST_COLUMNS = 10_000
-_LONGEST_FOOTER = 20
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?")
+COMMENT = re.compile(r"^[ \t]*#(?![A-Z]+[/!?]|[,;\t])")  # but not #N/A, nor a column "#"
+_HEAD, _PREAMBLE, _LONGEST_FOOTER = 500, 100, 20  # lines
+_MOST_COLUMNS, _MOST_LABELS = 10_000, 8
+# How unlike its column a cell may be. Directly below a header, even a faulty one is data.
+_EXACT, _MISTYPED, _FAULTY = range(3)
+_SIMILARITY = 1.0, 1.0, 0.6  # of a word to a label, at each of those
+_FAULT = re.compile(r"^(\w|#.*|[+-]?inf|\D+ \d+)$|\d[.,]\d")
 _SUMMARY = re.compile(r"(totals?|sum|mean|average)\b", re.IGNORECASE)
 
-Row = list[str]
-
-
-class Layout(NamedTuple):
-    """A text's table.
-
-    Attributes:
-        body: Its lines with data, the first of which is line number `first` of the text.
-        names: For each column, whatever stands above it, the header last.
-        kinds: For each column, what most of its cells are.
-        width: How many cells a row may fill.
-        footer: The first text below the data, if there is any.
-    """
-
-    body: str
-    first: int
-    separator: str
-    names: list[list[str]]
-    kinds: list[str]
-    width: int
-    footer: str
+type Row = list[str]
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
     lines = [" ".join(line.split()) for line in lines] if separator == SPACES else lines
     try:
-        rows = [
-            next(csv.reader([x], delimiter=separator, skipinitialspace=True), []) for x in lines
-        ]
+        rows = [next(csv.reader([x], delimiter=separator, skipinitialspace=True)) for x in lines]
     except csv.Error as error:
         raise InputError(f"The file is not a table ({error}); save it as CSV.") from None
     return [[cell.strip() for cell in row] for row in rows]
@@ -53,130 +38,133 @@ def _split(lines: list[str], separator: str) -> list[Row]:
 
 def _width(rows: list[Row]) -> int:
     """The commonest number of cells. In a tie the later rows count, since titles come first."""
-    return max(
-        widths := Counter(len(x) for x in reversed(rows) if x), key=widths.__getitem__, default=1
-    )
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
 
 
 def _separator(lines: list[str]) -> str:
-    lines = [line.strip(" ") for line in lines if line.strip()]
+    """The first that divides most lines of the body."""
     body = lines[len(lines) // 3 : len(lines) - min(len(lines) // 4, _LONGEST_FOOTER)]
-    if all(map(_DECIMAL_COMMA.fullmatch, body)):
-        header = [
-            line for line in lines[: len(lines) // 3] if kind_of(line.split(",")[0]) == "word"
-        ]
-        if not all("," in line for line in body + header[-1:]):
-            return NO_SEPARATOR
-    for separator in "\t;|,":
-        if _width(_split(body, separator)) > 1:
-            return separator
-    rows = _split(body, SPACES)
-    is_even = sum(len(row) == _width(rows) > 1 for row in rows) > 0.9 * len(rows)
-    is_one_number = all(kind_of(line) == "number" and len(line.split()[-1]) > 2 for line in body)
-    return SPACES if is_even and not is_one_number else NO_SEPARATOR
+    header = [line for line in lines[: len(lines) // 3] if kind_of(line.split(",")[0]) == "word"]
+    has_decimals = all(re.fullmatch(r"[+-]?\d+(,\d+)?", line) for line in body)
+    is_spaced_number = all(re.fullmatch(r"[+-]?\d{1,3}( \d{3})*([.,]\d+)?", x) for x in body)
+    if not (has_decimals and not all("," in line for line in body + header[-1:])):
+        for separator in "\t;|,":
+            if _width(_split(body, separator)) > 1:
+                return separator
+    is_even = sum(len(line.split()) > 1 for line in body) > 0.9 * len(body)
+    return SPACES if is_even and not is_spaced_number else NO_SEPARATOR
 
 
-def _kind(cells: tuple[str, ...]) -> str:
+def _commonest_kind(cells: Iterable[str]) -> str:
     kinds = Counter(kind for kind in map(kind_of, cells) if kind != "missing")
-    return kinds.most_common(1)[0][0] if kinds else "missing"
+    return max(kinds, key=kinds.__getitem__, default="missing")
 
 
-def _is_numbered_header(row: Row, below: list[Row]) -> bool:
-    """Such as pandas writes for columns without names, or a table with a column for each year."""
-    numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 5]
-    if len(numbers) < len(row) - (not row[0]) or any(
-        b != a + 1 for a, b in itertools.pairwise(numbers)
-    ):
+def _is_numbering(row: Row, below: list[Row]) -> bool:
+    """Whether a header is numbers: those that pandas gives to nameless columns, or years."""
+    names = row[1:] if kind_of(row[0]) != "number" else row
+    numbers = [int(name) for name in names if name.isdecimal() and len(name) < 5]
+    if not numbers or numbers != list(range(numbers[0], numbers[0] + len(names))):
         return False
-    if not row[0]:
-        return numbers[:1] == [0] and all(own[0] for own in below)
-    is_unlike = bool(below) and all("." in own[-1] for own in below if own[-1])
-    return len(numbers) > 2 + (numbers[0] < 1000) or (numbers[0] == 0 and is_unlike)
+    last = {own[-1] for own in below if own and kind_of(own[-1]) != "missing"}
+    is_unlike = all("." in cell for cell in last) or (len(last) == 2 and row[-1] not in last)
+    is_pandas = numbers[0] == 0 and (not row[0] or (is_unlike and names == row))
+    return is_pandas or len(numbers) > (2 if numbers[0] >= 1000 else 3)
 
 
-def _first_row(rows: list[Row], kinds: list[str], text: str, options: Reading) -> int:
-    """The first row that is like the later ones: numbers under numbers, and words that recur."""
-    words = [Counter(cell.casefold() for cell in column) for column in zip(*rows, strict=True)]
-    has_labels = [2 * len(own) <= max(len(rows), 8) for own in words]
+class Layout:
+    """The table in a text's lines.
 
-    def fits(place: int, cell: str) -> bool:
-        if kinds[place] != "word":
-            return kinds[place] in (kind_of(cell), "missing")
-        if words[place][cell.casefold()] > 1 or not has_labels[place]:
-            return True
-        is_rare = len(words[place]) < 5 and len(kinds) == 1  # Its next turn may come much later.
-        return is_rare and text.count(f"\n{cell}\n") > 1
+    Attributes:
+        first, end: The first line of data, and the one after the last, counted from 0.
+        width, widest: The number of cells in most rows, and the most that was seen.
+        kinds: For each column, what most of its cells are.
+        labels: For each column of a few words, those that recur.
+        headers: The rows above the data, each with a name for each column or with none.
+    """
 
-    for number, row in enumerate(rows):
-        filled = [(place, cell) for place, cell in enumerate(row) if not options.is_missing(cell)]
-        if not filled or _is_numbered_header(row, rows[number + 1 : number + 30]):
-            continue
-        has_date = len(filled) > 1 and kinds[filled[0][0]] == "date" == kind_of(filled[0][1])
-        is_telling = any(kinds[place] != "word" or has_labels[place] for place, _ in filled)
-        if has_date or (is_telling and all(itertools.starmap(fits, filled))):
-            while (
-                number and any(rows[number - 1]) and all(map(options.is_missing, rows[number - 1]))
-            ):
-                number -= 1
-            return number + options.header
-    return int(options.header)
+    def __init__(self, lines: list[str], options: Reading) -> None:
+        start = next((row for row, line in enumerate(lines) if line.strip()), 0)
+        head, self.options = lines[start : start + _HEAD], options
+        if not (plain := [x.strip(" ") for x in head if x.strip() and not COMMENT.match(x)]):
+            raise InputError("The file has no values.")
+        self.separator = options.separator or _separator(plain)
+        body = (sample := _split(plain, self.separator))[len(sample) // 3 :]
+        self.width, self.widest = _width(body), max(map(len, sample))
+        if self.widest > _MOST_COLUMNS:
+            raise InputError(f"The file has over {_MOST_COLUMNS} columns; put the series in one.")
+        self.kinds = [*map(_commonest_kind, zip_longest(*body, [""] * self.widest, fillvalue=""))]
+        # A header that is repeated must not pass for a label.
+        sample = [x for x in sample if self.kinds[0] == "word" or kind_of(x[0]) != "word"]
+        counts = [Counter(map(str.casefold, own)) for own in zip_longest(*sample, fillvalue="")]
+        if self.kinds == ["word"]:  # The next turn of a rare label may come much later.
+            counts = [
+                Counter({x.strip().casefold(): n for x, n in Counter(lines).items() if n > 1})
+            ]
+        self.labels = [[word for word, n in own.items() if n > 1 and word] for own in counts] + [[]]
+        rows = _split([COMMENT.sub("", line) for line in head], self.separator)
+        first = self._first(rows, head) + options.header
+        self.first, data = start + first, [row for row in rows[first:] if len(row) == self.width]
+        self.headers = [self._aligned(row, data) for row in rows[:first] if any(row) and data]
+        last = lines[max(self.first + 1, len(lines) - _LONGEST_FOOTER) :]
+        self.end = len(lines) - len([*takewhile(self._is_footer, last[::-1])])
 
+    def _likeness(self, row: Row, leniency: int) -> list[bool]:
+        """Whether each cell is like its column, wherever that can be told."""
+        votes = []
+        for cell, kind, labels in zip(row, self.kinds, self.labels, strict=False):
+            if self.options.is_missing(cell) or kind == "missing":
+                continue
+            if kind != "word":
+                is_typo = 2 * len(re.findall(r"\d", cell)) > len(cell) or cell in set("OolI")
+                is_typo |= leniency == _FAULTY and self.width == 1 and bool(_FAULT.search(cell))
+                votes.append(kind_of(cell) == kind or (is_typo and leniency != _EXACT))
+            elif 0 < len(labels) <= _MOST_LABELS:
+                is_near = get_close_matches(cell.casefold(), labels, 1, _SIMILARITY[leniency])
+                votes.append(bool(is_near) or sorted(cell.casefold()) in map(sorted, labels))
+        return votes
 
-def _footer_length(rows: list[Row], kinds: list[str], width: int) -> int:
-    """How many of the last rows are sums or remarks. A faulty value in the last row is neither."""
-    length = 0
-    for count, row in enumerate(reversed(rows), 1):
-        if not (cells := list(filter(None, row))):
-            continue
-        is_prose = len(cells[0].split()) > 1 and kind_of(cells[0]) != kinds[0]
-        is_prose |= kinds[0] == "word" and len(cells[0].split()) > 2 and rows.count(row) == 1
-        is_unlike = width > 1 and kind_of(row[0]) == "word" != kinds[0]
-        is_unlike |= kinds[0] == "date" and not row[0]
-        if not (is_prose or is_unlike or (_SUMMARY.match(cells[0]) and rows.count(row) == 1)):
-            break
-        length = count
-    return length * (length < len(rows))
-
-
-def _aligned(header: Row, data: list[Row], is_quoted: bool, separator: str) -> Row:
-    """A header with a name for each column, or none if it is unclear which name is whose."""
-    filled = max((place + 1 for row in data for place, cell in enumerate(row) if cell), default=0)
-    if len(header) == filled or (len(header) > filled and separator != SPACES):
-        return header
-    # R and pandas leave the rows' own names without a header, and a date may hold a space.
-    starts = [row[0] for row in data[:3]]
-    has_names = (is_quoted or separator == SPACES) and starts in (list("012"), list("123"))
-    has_time = separator == SPACES and kind_of(data[0][0]) == "date"
-    return ["", *header] if len(header) == filled - 1 and (has_names or has_time) else []
-
-
-def layout_of(text: str, options: Reading) -> Layout:
-    """Find the table in a text that has some values."""
-    blank = text.count("\n", 0, len(text) - len(text.lstrip()))
-    head = text.split("\n", blank + _HEAD)[blank : blank + _HEAD]
-    cells = _split(head, separator := options.separator or _separator(head))
-    if (widest := max(map(len, cells))) > _MOST_COLUMNS:
-        raise InputError(
-            f"The file has over {_MOST_COLUMNS} columns; put the series in one column."
+    def _first(self, rows: list[Row], lines: list[str]) -> int:
+        """The first row that is like the later ones, or the mistyped ones just above that."""
+        places = [n for n, x in enumerate(lines) if x.strip(" \t,;") and not COMMENT.match(x)]
+        places = [n for n in places if n > _PREAMBLE or not _is_numbering(rows[n], rows[n + 1 :])]
+        sure = (
+            n
+            for n in places
+            if len(rows[n]) >= self.width and all(self._likeness(rows[n], _EXACT) or [False])
         )
-    usual = _width(cells[len(cells) // 3 :])
-    rows = [row + [""] * (widest - len(row)) for row in cells]
-    filled = [row for row in rows if any(row)] or rows
-    kinds = [_kind(column) for column in zip(*filled[len(filled) // 3 :], strict=True)]
-    first = _first_row(rows, kinds, text, options)
+        first = next(sure, 0)
+        for number in reversed([n for n in places if n < first]):
+            above, row = rows[number - 1] if number else [], rows[number]
+            has_header = len(above) >= self.width and not any(self._likeness(above, _EXACT))
+            has_header &= any(above) and (self.width > 1 or " " not in above[0])  # or else a title
+            votes = self._likeness(row, _FAULTY if has_header else _MISTYPED)
+            is_part = lines[number].count('"') % 2  # of a row with a line break in a cell
+            is_long = is_part or 2 * len(row) > self.width
+            is_data = any(votes) if has_header else any(votes[:1]) and is_long
+            if is_data or all(map(self.options.is_missing, row)):
+                first = number
+            elif not is_part:
+                break
+        return first
 
-    above = [row for row in cells[:first] if any(row)]
-    data = [x for x in cells[first:] if len(x) == usual]
-    if above and data:
-        above = [_aligned(row, data, head[first].startswith('"'), separator) for row in above]
-    names = [[row[i] for row in above if row[i:] and row[i]] for i in range(widest)]
+    def _is_footer(self, line: str) -> bool:
+        """Whether a last line is a sum or a remark. A faulty value is neither."""
+        (row,), kind = _split([line], self.separator), self.kinds[0]
+        if not any(row) or COMMENT.match(line) or (kind == "date" and not row[0]):
+            return True
+        if not row[0] or kind_of(row[0]) == kind != "word" or row[0].casefold() in self.labels[0]:
+            return False
+        is_prose = len(row[0].split()) > 1 and (kind != "word" or not any(row[1:]))
+        is_unlike = self.width > 1 and kind != "word" and not any(self._likeness(row[:1], _FAULTY))
+        return is_prose or is_unlike or bool(_SUMMARY.match(row[0]))
 
-    *body, tail = text.split("\n", blank + first)[-1].rstrip().rsplit("\n", _LONGEST_FOOTER)
-    lines = [*body, tail]
-    last = _split(lines[-_LONGEST_FOOTER:], separator)
-    kept = len(lines) - _footer_length(last, kinds, usual)
-    width = max(usual, *map(len, above[-1:] or [[]]))
-    footer = "".join(lines[kept : kept + 1])
-    return Layout(
-        "\n".join(lines[:kept]), blank + first + 1, separator, names, kinds, width, footer
-    )
+    def _aligned(self, header: Row, data: list[Row]) -> Row:
+        """A header with a name for each column, or none if it is unclear which name is whose."""
+        filled = max((n + 1 for row in data for n, cell in enumerate(row) if cell), default=0)
+        if len(header) == filled or (len(header) > filled and self.separator != SPACES):
+            return header
+        # R and pandas leave the rows' own names without a header, and a date may hold a space.
+        is_numbered = [row[0] for row in data[:3]] in (list("012"), list("123"))
+        has_time = self.separator == SPACES and self.kinds[0] == "date"
+        return ["", *header] if len(header) == filled - 1 and (is_numbered or has_time) else []

@@ -1,11 +1,8 @@
 """The public `read_series`."""
 
 import os
-import re
-import reprlib
 from pathlib import Path
-from tokenize import TokenError
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,159 +10,96 @@ import pandas as pd
 from tutelage._bit_generator.model.generation import Bits
 from tutelage._core.errors import InputError
 from tutelage._core.limits import require_memory
-from tutelage._series.files import clocks, columns
-from tutelage._series.files.cells import kind_of, number_of
-from tutelage._series.files.layout import NO_SEPARATOR
-from tutelage._series.files.options import Reading, blank_line
-from tutelage._series.files.strings import as_column, bit_string
-from tutelage._series.files.table import Table, read_table
+from tutelage._series import measurements
+from tutelage._series.files import columns
+from tutelage._series.files.cells import number_of
+from tutelage._series.files.options import Reading
+from tutelage._series.files.sources import Source, source_of
+from tutelage._series.files.table import Column
 from tutelage._series.labels import Labels, ThirdValue
+from tutelage._series.timeline import Timeline
 
 LARGEST_FILE = 2 * 10**9
-_COMMENT = re.compile(r"(?m)^[ \t]*#(?![A-Z]+[/!?]|[,;\t]).*$")  # but not #N/A, nor a column "#"
-_MARKER = re.compile(r"-9{2,}(\.9*)?|9{3,}(\.9*)?")
+_FIRST_ROW = " If the first row of values is a header, add --header."
 
 
-class _Found(NamedTuple):
-    spins: Bits
-    labels: Labels
-    notes: list[str]
-    source: str
+def _in_time(source: Source, values: np.ndarray, missing: float) -> list[np.ndarray]:
+    """Each series, in even steps from its earliest."""
+    parts = np.split(values, source.starts)
+    if not source.timeline:
+        return parts
+    pairs = zip(np.split(source.timeline.places, source.starts), parts, strict=True)
+    return [Timeline(places, []).spread(part, missing) for places, part in pairs]
 
 
-def _thresholded(values: np.ndarray, above: float) -> tuple[Bits, Labels, list[str]]:
-    spins = (values > above).view(np.int8) - (values <= above).view(np.int8)
-    if spins.any() and not spins.min() < 0 < spins.max():
-        raise InputError(
-            f"The series is constant: its values, from {np.nanmin(values):g} to "
-            f"{np.nanmax(values):g}, are all on one side of {above:g}; choose another --above."
-        )
-    extremes = (f"{pick.reduce(values, initial=0):g}" for pick in (np.fmin, np.fmax))
-    notes = [
-        f"{text} is taken for a number. If it marks a missing value, add --missing {text}."
-        for text in filter(_MARKER.fullmatch, extremes)
-    ]
-    return spins, Labels([f"at most {above:g}", f"above {above:g}"] * int(spins.any())), notes
-
-
-def _from_array(path: Path, options: Reading) -> _Found:
-    try:
-        values = np.load(path, mmap_mode="r")
-    except (ValueError, EOFError, SyntaxError, TokenError, TypeError, OverflowError) as error:
-        raise InputError(f"{path} is not a plain NumPy array ({error}); save it again.") from None
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "biufSU":
-        raise InputError(f"{path} should hold one array of numbers, booleans or strings.")
-    if values.ndim == 2 and options.column in [
-        str(n + 1) for n in range(min(values.shape[1], 10**4))
-    ]:
-        values = values[:, int(str(options.column)) - 1]
-    elif options.column or values.size != max(values.shape, default=0):
-        raise InputError(
-            f"{path} has the shape {values.shape}; --column takes a column's number from 1."
-        )
-    values = np.asarray(values).ravel()
-    if options.missing:
+def _labelled(source: Source, options: Reading) -> tuple[list[Bits], list[Any]]:
+    """The spins of values with two labels, and those of −1 and +1."""
+    values, places, labels = source.values, None, Labels()
+    if isinstance(values, Column):
+        places, cells = pd.factorize(values.cells)
+        values = np.array([columns.label_of(cell, options) for cell in cells[:1000]], object)
+    elif options.missing and isinstance(values, np.ndarray):
         is_text = values.dtype.kind in "SU"
         marks = options.missing if is_text else [number_of(word, ".") for word in options.missing]
         values = np.where(np.isin(values, marks), "" if is_text else np.nan, values)
-    if options.above is not None:
-        if values.dtype.kind in "SU":
-            raise InputError(f"{path} holds labels, and no numbers; leave out --above.")
-        return _Found(*_thresholded(values, options.above), "an array")
     try:
-        return _Found((labels := Labels()).encode(values), labels, [], "an array")
+        spins = labels.encode(values)
     except ThirdValue as third:
-        raise columns.third_value(third.labels, f"position {third.place}") from None
-
-
-def _without_comments(text: str) -> str:
-    """The last comment above the data stays if it may be their header."""
-    end = match.end() if (match := re.match(r"(?:[ \t]*(?:#.*)?\n){0,500}", text)) else 0
-    above, _, last = text[:end].rstrip().rpartition("\n")
-    if not (_COMMENT.match(last) and re.search(r"[,;\t]", last)):
-        return _COMMENT.sub("", text)
-    start = len(above) + bool(above)
-    return _COMMENT.sub("", text[:start] + text[start:].lstrip("# "))
-
-
-def _with_gaps(table: Table, options: Reading) -> Table:
-    """The empty rows that are values. Without dates, only a blank line in a wide table is plain."""
-    filled, is_doubtful = np.flatnonzero(~table.is_empty), table.is_empty.copy()
-    is_doubtful[: filled[0]] = is_doubtful[filled[-1] :] = False
-    if len(table.columns) > 1 and is_doubtful.any():
-        lines = table.layout.body.split("\n")
-        is_doubtful[is_doubtful] = [
-            bool(lines[row].strip(" ")) for row in np.flatnonzero(is_doubtful)
-        ]
-    if is_doubtful.any() and not options.blank_lines:
-        raise blank_line(table.lines[is_doubtful.argmax()])
-    return table.rows(~table.is_empty | is_doubtful & (options.blank_lines == "missing"))
-
-
-def _require_two_columns(table: Table) -> None:
-    """Raise if what looks like two columns without a header could be decimal commas."""
-    if table.layout.separator == "," and [own.names for own in table.columns] == [["1"], ["2"]]:
-        ends = (",".join(own.cell(row) for own in table.columns) for row in (0, -1))
-        if all(kind_of(line) == "number" for line in ends):
-            raise InputError(
-                f"Row {table.lines[0]} could be two columns or one number with a decimal comma; "
-                'choose with --column, or give --separator ";" for the number.'
-            )
-
-
-def _from_table(text: str, options: Reading) -> _Found:
-    whole = read_table(as_column(text), options)
-    table, layout = whole.rows(~whole.is_empty), whole.layout
-    column = columns.named(table.columns, options.column) if options.column else None
-    others = [own for own in table.columns if own is not column]
-    timers = clocks.clock_columns(others) if len(table.columns) > 1 else []
-    if not column:
-        if options.above is not None and not (timers or options.separator):
-            _require_two_columns(table)
-        taken = [own.names for clock in timers for own in clock]
-        column = columns.only_candidate([own for own in others if own.names not in taken], options)
-    if not timers:
-        table = _with_gaps(whole, options)
-        column = next(own for own in table.columns if own.names == column.names)
-    is_alone = layout.separator == NO_SEPARATOR and len(column.names) == 1
-    source = "one value a line" if is_alone else f"column {column.title}"
-
-    def where(row: int) -> str:
-        return f"row {table.lines[row]}" + f" of {source}" * (not is_alone)
-
-    if options.above is None:
-        spins, labels, notes = *columns.spins_of(column, options, where), list[str]()
-    else:
-        spins, labels, notes = _thresholded(
-            columns.values_above(column, options, where), options.above
-        )
-    if layout.footer:
-        notes.append(f"The rows from {reprlib.repr(layout.footer)} on are not taken for data.")
-    rows = f"{source}, rows {table.lines[0]} to {table.lines[-1]}"
-    if not timers:
-        return _Found(spins, labels, notes, rows)
-    if options.ignore_dates:
-        timeline = clocks.direction(timers[0], len(spins))
-    else:
-        timeline = clocks.timeline(timers[0], table.lines)
-        rows += f", timed by column {timers[0][0].title}"
-    return _Found(timeline.spread(spins), labels, notes + timeline.notes, rows)
-
-
-def _from_text(path: Path, options: Reading) -> _Found:
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
+        place = third.place
+        if places is not None:  # Of the three, the rarest is the likeliest slip.
+            firsts = [values.tolist().index(x) if x in values else place for x in third.labels]
+            place = int((places == min(firsts[::-1], key=np.bincount(places).__getitem__)).argmax())
+        is_text = any(isinstance(label, str) for label in third.labels)
+        remedy = "correct it" if is_text else "turn numbers into bits with --above X or --changes"
         raise InputError(
-            f"{path} is not text in UTF-8; save it as CSV in that encoding, or as .npy."
+            f"{source.where(place)} is a third value among {third.labels}; {remedy}, or name one "
+            "that stands for a missing value with --missing." + (_FIRST_ROW if place == 0 else "")
+        ) from None
+    ordered, is_inverted = labels.settle()
+    spins = spins if places is None else spins[places]
+    return _in_time(source, -spins if is_inverted else spins, 0), ordered
+
+
+def _measured(source: Source, options: Reading, notes: list[str]) -> tuple[list[Bits], list[Any]]:
+    """The same for numbers."""
+    is_column, level = isinstance(source.values, Column), options.above or 0.0
+    values = columns.numbers_in(source.values, options) if is_column else source.values
+    missing, kept = (
+        [number_of(x, options.decimal or ".") for x in own]
+        for own in (options.missing, options.keep)
+    )
+    values = np.where(np.isin(values, missing), np.nan, values)
+    notes += measurements.check_codes(values, kept)
+    parts, labels = _in_time(source, values, np.nan), list[Any]()
+    if options.bin:
+        falls = np.setdiff1d(np.flatnonzero(np.diff(values) < 0) + 1, source.starts)
+        if (
+            len(falls)
+            and (np.diff(values) > 0).sum() > len(source.starts)
+            and not options.ignore_dates
+        ):
+            raise InputError(
+                f"The times go back at {source.where(falls[0])}; keep trials or sources apart with "
+                "--group COLUMN, or pool all events with --ignore-dates."
+            )
+        spins, labels = [measurements.binned(part, options.bin) for part in parts], [0, 1]
+        if extra := int((~np.isnan(values)).sum() - sum((own > 0).sum() for own in spins)):
+            notes.append(f"{extra} events fall into a bin that has one already.")
+    elif options.changes:
+        parts, rise = (
+            [np.diff(part) for part in parts],
+            f"rise above {level:g}" if level else "rise",
         )
-    text = _without_comments(text) if "#" in text else text
-    if not text or text.isspace():
-        raise InputError("The file has no values.")
-    if (spins := bit_string(text, options)) is not None:
-        labels = Labels([0, 1] if spins.min() < 0 < spins.max() else [int(spins.max() > 0)])
-        return _Found(spins, labels, [], "one string of bits, however many lines it takes")
-    require_memory(40.0 * len(text), f"Reading {path}", "save the series alone, as .npy")
-    return _from_table(text, options)
+        spins, labels = [measurements.above(part, level) for part in parts], [f"no {rise}", rise]
+        if ties := sum(int((part == 0).sum()) for part in parts):
+            notes.append(f"{ties} values equal the one before, and count as {labels[level < 0]!r}.")
+    else:
+        spins = [measurements.above(part, level) for part in parts]
+        labels = [f"at most {level:g}", f"above {level:g}"]
+    if not all(any((own == spin).any() for own in spins) for spin in (-1, 1)):
+        option = "--bin" if options.bin else "--above"
+        raise InputError(f"The series is constant or has no values; choose another {option}.")
+    return spins, labels
 
 
 def read_series(
@@ -173,14 +107,20 @@ def read_series(
     column: str | int | None = None,
     *,
     above: float | None = None,
+    changes: bool = False,
+    bin: float | None = None,
+    group: str | int | None = None,
     missing: Any = (),
+    keep: Any = (),
     blank_lines: str | None = None,
     ignore_dates: bool = False,
     header: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
-) -> pd.Series:
-    """A binary series from a table, a list of values, a string of 0s and 1s, or a `.npy` file.
+    format: str | None = None,
+    length: int | None = None,
+) -> Any:
+    """A binary series from a table, a list of values, a string of two symbols, or a `.npy` file.
 
     Whatever the file leaves open raises an error that names the option which settles it. Errors
     spell the options as the command line does.
@@ -189,33 +129,48 @@ def read_series(
         path: The file.
         column: A header, or a number from 1. The default is the only column that could be meant.
         above: Turns numbers into bits: +1 where they are greater than this.
+        changes: +1 where a number rose, by more than `above` if that is given. A tie is no rise.
+        bin: For times of events, the width of a bin. One with any event is +1.
+        group: A column whose values tell separate series apart.
         missing: Values that stand for a missing one, beside empty cells, NA, N/A, NaN and null.
+        keep: Numbers that are measurements, although they look like codes for a missing one.
         blank_lines: "missing" or "skip", for empty rows that could be either.
         ignore_dates: Take the rows as consecutive steps. By default skipped dates are missing
             values. Descending dates are turned round in either case.
         header: Take the first row that looks like data for the header.
         separator, decimal: The characters between cells and before decimals, if they are unclear.
+        format, length: "packed" for eight bits to a byte, and how many bits those hold.
 
     Returns:
-        An ordered categorical in the order of time, whose second category is +1. Its `attrs` say
-        what was `read`, and hold any `notes`.
+        An ordered categorical in the order of time, whose second category is +1, or with `group` a
+        list of those. Its `attrs` say what was `read` and which rows were `passed_over`, and hold
+        any `notes`.
     """
-    name = None if column is None else str(column)
-    options = Reading(name, above, missing, blank_lines, ignore_dates, header, separator, decimal)
-    path = Path(path).expanduser()
+    given = dict(locals())
+    given |= {key: str(given[key]) for key in ("column", "group") if given[key] is not None}
+    path, options = Path(given.pop("path")).expanduser(), Reading(**given)
     if not path.exists() or path.is_dir():
         raise InputError(f"There is no file {path}; check the name.")
     if (size := path.stat().st_size) > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE / 1e9:g} GB; fit a part of it.")
-    require_memory(5.0 * size, f"Reading {path}", "fit a part of it")
-    found = (_from_array if path.suffix.lower() == ".npy" else _from_text)(path, options)
-    first = list(found.labels.spellings.values())[1:] if options.above is not None else []
-    labels, is_inverted = found.labels.settle(*first)
-    # By translation, since indexing by the spins would widen each to eight bytes.
-    codes = np.array([-1, 0, 1] if is_inverted else [-1, 1, 0], np.int8)
-    codes = np.frombuffer(
-        found.spins.tobytes().translate(bytes.maketrans(b"\x00\x01\xff", codes.tobytes())), np.int8
+    require_memory(
+        (30.0 if format == "packed" else 8.0) * size, f"Reading {path}", "fit a part of it"
     )
-    series = pd.Series(pd.Categorical.from_codes(codes, pd.Index(labels, object), ordered=True))
-    series.attrs = {"read": found.source, "notes": list(found.notes)}
-    return series
+    source = source_of(path, options)
+    notes = [*source.notes, *(source.timeline.notes if source.timeline else ())]
+    parts, labels = (
+        _measured(source, options, notes) if options.needs_numbers else _labelled(source, options)
+    )
+    attrs = {"read": source.read, "passed_over": _ranges(source.passed_over), "notes": notes}
+    kind, results = pd.CategoricalDtype(pd.Index(labels, object), ordered=True), []
+    for name, spins in zip(source.names, parts, strict=True):
+        codes = (spins > 0).view(np.int8) - (spins == 0).view(np.int8)
+        results.append(pd.Series(pd.Categorical.from_codes(codes, dtype=kind), name=name))
+        results[-1].attrs = attrs
+    return results if group is not None else results[0]
+
+
+def _ranges(rows: list[int]) -> str:
+    """Such as "1 to 3, 7"."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if rows else []
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
