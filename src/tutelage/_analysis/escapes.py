@@ -1,8 +1,7 @@
 """When each curve first gets below a level."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -74,9 +73,11 @@ def _smooth_crossings(times: Floats, values: Floats, level: float) -> tuple[Floa
 
 
 def _refined(
-    solve: Callable[[Floats], Floats | None], early: float, late: float, level: float
+    result: xr.Dataset, curves: xr.DataArray, row: Any, early: float, late: float, level: float
 ) -> tuple[float, float] | None:
     """A crossing and its error from a theory at finer times, if that can be had."""
+    place = dict(zip(curves.dims, np.unravel_index(row, curves.shape[:-1]), strict=False))
+    solve = partial(solved_again, result, place, str(curves.name))
     times, found = np.linspace(early, late, _FINER_TIMES), None
     for _ in range(_MOST_ROUNDS):
         if (values := solve(times)) is None or not values[0] >= level > values.min():
@@ -100,9 +101,7 @@ def _of_theory(result: xr.Dataset, curves: xr.DataArray, level: float) -> tuple[
         shifted = [_crossings(times, values + sign * bounds, level).times for sign in (1, -1)]
         spreads = np.nan_to_num(np.abs(shifted - rough).max(axis=0), nan=np.inf)
     for row in np.flatnonzero(errors > np.maximum(_WANTED * moments, spreads)):
-        place = dict(zip(curves.dims, np.unravel_index(row, curves.shape[:-1]), strict=False))
-        solve = partial(solved_again, result, place, str(curves.name))
-        if found := _refined(solve, times[before[row]], times[after[row]], level):
+        if found := _refined(result, curves, row, times[before[row]], times[after[row]], level):
             moments[row], errors[row] = found
     return moments, errors + spreads
 
@@ -146,6 +145,9 @@ def escape_times(
         ends = _between(times[last], values[np.arange(len(values)), last], stops, finals, below)
         moments = np.where(is_late, stops if below == level else ends, moments)
         errors = np.where(is_late, 0 if below == level else stops - times[last], errors)
+        for row in np.flatnonzero(is_late & is_smooth & (below != level)):
+            found = _refined(result, curves, row, times[last[row]], stops[row], below)
+            moments[row], errors[row] = found or (moments[row], errors[row])
         if "stopped_at_uncertainty" in result:
             errors += np.where(is_late, for_each_curve("stopped_at_uncertainty"), 0)
     if isinstance(result, xr.Dataset) and "diverged_at" in result:

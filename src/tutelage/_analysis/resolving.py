@@ -25,7 +25,7 @@ def is_theory(result: xr.Dataset | xr.DataArray) -> bool:
 def solved_again(
     result: xr.Dataset, place: Mapping[Any, Any], variable: str, times: Floats
 ) -> Floats | None:
-    """One curve of a theory at more times, of which the first and the last were recorded.
+    """One curve of a theory at more times, of which the first was recorded.
 
     It is None if the problem cannot be rebuilt, as when it has a user's code and came from a file.
     """
@@ -41,8 +41,9 @@ def solved_again(
         curve = solve(problem, options(times=times, **arguments), False)[variable].isel(within)
     except InputError, FlowError:
         return None
-    recorded = cell.isel(within).sel(time=times[[0, -1]])
-    ends, slack = recorded[variable].values, np.asarray(recorded.get(f"{variable}_uncertainty", 0))
+    recorded = cell.isel(within).reindex(time=times[[0, -1]])
+    ends = recorded[variable].fillna(recorded.get(f"final_{variable}", np.nan)).values  # at a stop
+    slack = np.nanmax([0, *np.ravel(recorded.get(f"{variable}_uncertainty", 0))])
     is_same = np.abs(curve.values[[0, -1]] - ends) <= _SAME * np.ptp(ends) + slack
     return curve.values if is_same.all() else None
 

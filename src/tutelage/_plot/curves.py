@@ -59,7 +59,10 @@ def draw_curves(
                 curves = np.where(curves > 0, curves, np.nan)
             if any(np.array_equal(curves, other) for _, other in entries[:number]):
                 style["linestyle"] = "--"  # or it would hide that one
-            ax.plot(times, curves.T, linewidth=1.6 if len(curves) == 1 else 0.7, zorder=3, **style)
+            points = (
+                _up_to_stops(result, times, curves) if variable == "error" else (times, curves.T)
+            )
+            ax.plot(*points, linewidth=1.6 if len(curves) == 1 else 0.7, zorder=3, **style)
         is_alone = all(essence(other["problem"]) == essence(record["problem"]) for other in records)
         is_partial = "stopped" in result.attrs
         legend.results.append(Drawn(record, label, is_alone, text, marker, colours, is_partial))
@@ -98,6 +101,14 @@ def _entries(array: xr.DataArray, variable: str) -> Iterator[tuple[str, Floats]]
             off_diagonal = len(units) == 2 and units[0] != units[1]
             entry = "off the diagonal" if off_diagonal else f"${symbol}_{{{'k' * len(units)}}}$"
         yield entry, array.values[:, :, *index]
+
+
+def _up_to_stops(theory: xr.Dataset, times: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """The points of each line, as columns. One that was stopped ends at its stop."""
+    if "stopped_at" not in theory:
+        return times, errors.T
+    stops, is_past = theory.stopped_at.values, times[:, None] > theory.stopped_at.values
+    return np.where(is_past, stops, times[:, None]), np.where(is_past, theory.final_error, errors.T)
 
 
 def _rank(ax: Axes, key: str) -> int:

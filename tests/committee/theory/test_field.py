@@ -90,3 +90,10 @@ def test_a_tiny_first_time_is_the_start():
 def test_a_committee_too_wide_for_the_theory_is_refused(units):
     with pytest.raises(tl.InputError, match="use fewer"):
         tl.solve(committee(SGD(1.0), "erf", units, 2, tl.Overlaps(1.0, 0.0)), 1)
+
+
+def test_a_stop_is_the_last_point_of_its_curve():
+    theory = tl.solve(one_unit(SGD(1.0), "linear"), times=[0, 1, 20], stop_below=1e-3)
+    assert tl.plot(theory).lines[0].get_xydata()[-1] == pytest.approx([math.log(500), 1e-3])
+    steep = tl.solve(on_sphere(one_unit(SGD(1 / 12), "square", 1e-9)), 1000, stop_below=0.3)
+    assert tl.escape_times(steep, 0.5).escape_time == pytest.approx(124.34, abs=0.005)
