@@ -10,6 +10,7 @@ PARTS = (
     "arithmetic",
     "simulate",
     "solve",
+    "inputs",
     "bit_generator",
     "analysis",
     "series",

@@ -22,6 +22,10 @@ def committee(K, M, activation="erf", rule=None, start=None):
     return tl.Problem(*networks, rule or rules.SGD(0.9 / K), start or tl.Overlaps(0.7, R))
 
 
+def structured(inputs):
+    return committee(3, 2).replace({"inputs": inputs})
+
+
 def generator(order, beta=1.0):
     weights = np.random.default_rng(order).standard_normal(order)
     return tl.BitGenerator(weights / np.linalg.norm(weights), beta)
@@ -141,6 +145,16 @@ CALLS = {
             tl.solve, perceptron(rules.Rosenblatt(annealed)), 1e8
         ),
         "13 weights, β = 20, to 10⁶": lambda: partial(tl.solve, sequence(13, 20.0), 1e6),
+    },
+    "Spectrum, PowerLaw, Mixture": {
+        "": lambda: partial(tl.solve, structured(tl.Spectrum([3, 1, 0.2])), 1e3),
+        "10⁵ modes, to 10³": lambda: partial(tl.solve, structured(tl.PowerLaw(10**5, 0.8)), 1e3),
+        "5 clusters, to 10⁴": lambda: partial(
+            tl.solve, structured(tl.Mixture(np.cos(np.arange(15.0) ** 2).reshape(5, 3))), 1e4
+        ),
+        "runs with 700 modes, 3·10⁵ examples": lambda: simulation(
+            structured(tl.PowerLaw(700, 0.8)), 100, runs=4
+        ),
     },
     "hermite": {
         "": lambda: partial(tl.solve, committee(1, 1, tl.hermite([0, 1, 1]), rules.SGD(0.01)), 1e3),

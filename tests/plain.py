@@ -63,27 +63,40 @@ def delayed_steps(rule, Q, R, x, g, slope, s, t, time):
 
 def learn(problem, J, B, inputs, noises=None):
     """Q, R and v after the inputs (example, run, N), from J (run, K, N) and B (M, N)."""
+    J, v, _ = train(problem, J, B, inputs, noises)
+    return J @ J.swapaxes(1, 2) / len(B.T), J @ B.T / len(B.T), v
+
+
+def train(problem, J, B, inputs, noises=None, labels=None, eigenvalues=1.0):
+    """J, v and the biases. Any labels replace the teacher's."""
     rule, (runs, _, N) = problem.rule, J.shape
     activation, derivative = functions(problem.student)
     v, keep = np.tile(problem.student.readout, (runs, 1)), 1 - rule.weight_decay / N
     seen, norms = [], np.linalg.norm(J, axis=2, keepdims=True)
+    biases = np.tile(problem.student.offsets, (runs, 1))
     for number, xi in enumerate(inputs):
         x, y = np.einsum("rkn,rn->rk", J, xi) / np.sqrt(N), xi @ B.T / np.sqrt(N)
         noise, flip = (0.0, 1.0) if noises is None else noises[number]
-        s = output(problem.student, x, v)
-        t = flip * output(problem.teacher, y, problem.teacher.readout, noise)
+        s, teacher = output(problem.student, x := x + biases, v), problem.teacher
+        t = (
+            flip * output(teacher, y + teacher.offsets, teacher.readout, noise)
+            if teacher
+            else labels[number]
+        )
         seen.append(
             (xi, x, activation(x), v * derivative(x), s[:, None], t[:, None], [[number / N]])
         )
-        Q, R = J @ J.swapaxes(1, 2) / N, J @ B.T / N
+        Q, R = eigenvalues * J @ J.swapaxes(1, 2) / N, eigenvalues * J @ B.T / N
         immediate = rule.hebb_rate * activation(x) if rule.name == "ar_hebb" else 0 * x
         if rule.name == "watchful":
             immediate = Q[:, :, 0] * t[:, None] / 5
         J = keep * J + immediate[:, :, None] * xi[:, None] / np.sqrt(N)
+        biases = biases + rule.bias_rate * immediate / N
         v = v * (keep if getattr(rule, "output_rate", 0) else 1)
         if len(seen) == rule.episode_length:
             episode, *rest = map(np.array, zip(*seen, strict=True))
             F, G = delayed_steps(rule, Q, R, *rest)
+            biases = biases + rule.bias_rate * F.sum(0) / N
             J, v, seen = (
                 J + np.einsum("lrk,lrn->rkn", F, episode) / np.sqrt(N),
                 v + G.sum(0) / N,
@@ -91,7 +104,7 @@ def learn(problem, J, B, inputs, noises=None):
             )
         if problem.spherical:
             J = J * norms / np.linalg.norm(J, axis=2, keepdims=True)
-    return J @ J.swapaxes(1, 2) / N, J @ B.T / N, v
+    return J, v, biases
 
 
 def sampled_error(problem, Q, R, T, samples=400_000):

@@ -98,7 +98,14 @@ def assert_agrees_with_simulation(problem, times=(0.5, 3.0), size=20_000, runs=3
     simulated = tl.simulate(problem, times=times, size=size, runs=runs, rng=0)
 
     def misses(theory):
-        for name in ("error", "Q", "R", "output_weights"):
+        for name in theory.keys() & {
+            "error",
+            "Q",
+            "R",
+            "output_weights",
+            "biases",
+            "student_centres",
+        }:
             table = tl.compare(theory, simulated, name)
             allowed = 5 * table.standard_error + theory.get(f"{name}_uncertainty", 0) + 1e-12
             yield bool((abs(table["mean"] - table.theory) > allowed).any())
@@ -118,3 +125,9 @@ def from_zero(teacher, **settings):
     return tl.SequenceProblem(
         teacher, tl.BitGenerator([0] * teacher.order, teacher.beta), **settings
     )
+
+
+def matrices(problem):
+    """Q, R and T of a start with given overlaps, for isotropic inputs."""
+    gram, M = problem.origin.gram[0], problem.teacher.units
+    return gram[M:, M:], gram[M:, :M], gram[:M, :M]

@@ -11,6 +11,8 @@ from scipy.optimize import brentq, minimize_scalar
 
 import tutelage as tl
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def example(tmp_path, monkeypatch):
@@ -91,3 +93,49 @@ def test_flipped_labels_leave_rosenblatt_with_an_error(example):
     assert (abs(final.mean("run") - theory) < 5 * final.std("run", ddof=1) / 12**0.5).all()
     assert limits[0] == 0
     assert (np.diff(limits) > 0).all()
+
+
+def test_scaling_exponents_follow_the_known_law(example):
+    script, (found, results) = example("scaling_laws", sources=(2, 2.5, 6), size=200)
+    known = script["known_exponent"](np.array([[1.5], [2.0]]), np.array([2, 2.5, 6]))
+    assert found == pytest.approx(known, abs=0.02)
+    assert abs(tl.compare(*results[:2]).z_score.sel(time=[1, 100])).max() < 4
+
+
+def test_correlated_inputs_change_the_time_on_the_plateau(example):
+    _, (theory, stopped) = example("correlated_plateau", spreads=(0.0, 0.6), runs=8)
+    allowed = 4 * stopped.std("run", ddof=1) / 8**0.5
+    assert (abs(stopped.mean("run") - theory) < allowed).all()
+    assert theory[0] - theory[1] > allowed.max()
+
+
+def test_a_committee_learns_xor_and_one_unit_does_not(example):
+    _, results = example("xor_mixture", until=150)
+    for single, committee in zip(results[1], results[4], strict=True):
+        assert committee.error[:, -1].max() < 0.03 < 0.15 < single.error[:, -1].min()
+
+
+def test_runs_on_clusters_escape_only_above_the_threshold(example):
+    script, (values, results) = example("clustered_ar_hebb", separations=(0.0, 2.0))
+    plain = script["problem"](0.0).replace({"inputs": None, "start.teacher_centres": 0})
+    assert values[0] == pytest.approx(
+        tl.threshold(plain, "rule.hebb_rate", (0.2, 0.3)).value.item(), 1e-3
+    )
+    below, above = (runs.error[:, -1] for runs in results[1::2])
+    assert above.max() < 0.35 < below.min()
+
+
+def test_digits_are_learnt_like_gaussian_inputs_with_their_spectrum(example):
+    _, (theory, *simulations) = example("digits", until=100)
+    for runs in simulations:
+        table = tl.compare(theory, runs).sel(time=[1, 10, 100])
+        allowed = 4 * table.standard_error + table.theory_uncertainty
+        assert (abs(table["mean"] - table.theory) < allowed).all()
+        assert (allowed < 0.5 * table.theory).all()
+
+
+def test_the_error_peaks_where_the_stored_examples_are_just_fitted(example):
+    script, last = example("double_descent", sets=(0.5, 0.9, 2))
+    known, errors = script["least_squares"](np.array([0.5, 2]))[0], last.error[::2]
+    assert (abs(errors.mean("run") - known) < 4 * errors.std("run", ddof=1) / 8**0.5).all()
+    assert last.error[1].mean() > 2 * known.max()

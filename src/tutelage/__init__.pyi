@@ -16,6 +16,9 @@ from ._bit_generator.geometry.result import geometry as geometry
 from ._bit_generator.model.generator import BitGenerator as BitGenerator
 from ._bit_generator.model.problem import SequenceProblem as SequenceProblem
 from ._committee.model.hermite import hermite as hermite
+from ._committee.model.inputs import Mixture as Mixture
+from ._committee.model.inputs import PowerLaw as PowerLaw
+from ._committee.model.inputs import Spectrum as Spectrum
 from ._committee.model.network import Committee as Committee
 from ._committee.model.starts import Overlaps as Overlaps
 from ._committee.model.starts import RandomStart as RandomStart

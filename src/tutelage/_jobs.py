@@ -59,6 +59,7 @@ def solve(
         until: The last time. The times before it are those of `simulate`.
         times: The times to record, instead of `until`.
         size, runs, rng: For a `RandomStart`, as in `simulate`, whose draws the theory starts from.
+            With a `size`, linear units under SGD get the exact mean over runs of that size.
         method: The default, "auto", takes exact averages where the rule has them. "general"
             insists on the general method, which averages the rule's own functions.
         effort: A factor on the general method's number of points. It rises by itself, up to 16
@@ -70,7 +71,8 @@ def solve(
     Returns:
         `error`, `Q`, `R` and `output_weights` over `time`, and over `run` for a `RandomStart`.
         The attribute `method` is "exact" or "general". The general method adds a bound on each
-        variable's error, such as `error_uncertainty`. A bit generator has `error`, `excess` and
+        variable's error, such as `error_uncertainty`. So does a spectrum of a known size, for the
+        distance of the runs' mean. A bit generator has `error`, `excess` and
         `weights`. With `stop_below` the values are NaN after `stopped_at`, and the state at that
         time is in `final_error`, `final_Q` and so on.
 
@@ -126,7 +128,8 @@ def vector_field(
     arguments = {"size": size, "rng": rng, "method": method, "effort": effort}
     options = theory.Theory(**_given(problem, arguments))
     options.check(problem)
-    return Field(options.fields(problem, options.effort)[0], options.origins(problem)[0])
+    averages, origin = options.method_for(problem, options.effort), options.origins(problem)[0]
+    return Field(theory.fields_of(problem, averages, origin)[0], origin)
 
 
 def simulate(
@@ -137,7 +140,7 @@ def simulate(
     size: int | None = None,
     runs: int | None = None,
     rng: Randomness = None,
-    inputs: str | None = None,
+    inputs: Any = None,
     stop_below: float | None = None,
     samples: int | None = None,
     threads: int | None = None,
@@ -153,11 +156,13 @@ def simulate(
         until: The last time: α = examples/N for a committee, and bits for a bit generator. The
             times before it are evenly spaced in the logarithm.
         times: The times to record, instead of `until`.
-        size: A committee's number of inputs N.
+        size: A committee's number of inputs N, unless its inputs decide that.
         runs: How many runs. The default is 1.
         rng: A seed or a NumPy generator. Without one, a fresh seed is drawn and recorded.
         inputs: For a committee, "gaussian" (the default), whose cost per example does not depend on
-            N, or "binary" for ±1.
+            N, or "binary" for ±1. These are the components before any covariance is applied. Or a
+            matrix X, for a problem with `Spectrum.from_data(X)`: its centred rows are drawn, and
+            the error is scored on them.
         stop_below: For a committee, end each run with the episode after which its error is first
             below this level.
         samples: For a bit generator, score the students on this many held-out windows. The default

@@ -40,6 +40,7 @@ def summary(*results: xr.Dataset) -> str:
             rows += [
                 ("Simulation", f"{heading}, {result.method}"),
                 *_run_rows(result, record["arguments"]),
+                *_score_rows(result, record["arguments"]),
             ]
         elif record["job"] in _ROWS:
             rows += _ROWS[record["job"]](result, record["arguments"])
@@ -94,6 +95,21 @@ def _run_rows(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
     if len(times):
         text += f", at times from {times.min():.6g} to {times.max():.6g}"
     return [("", text)] + [("", f"the others: {_last_error(others)}")] * bool(others.run.size)
+
+
+def _score_rows(result: xr.Dataset, arguments: dict[str, Any]) -> Rows:
+    """What the error was scored on, unless that is the Gaussian inputs that a run learns from."""
+    lines, inputs = [], arguments.get("inputs")
+    if isinstance(inputs, dict):
+        lines.append(f"The error is scored on the {inputs['rows']} rows of the data.")
+    elif inputs == "binary" and "weights" in result:
+        lines.append(f"The error is scored on all {2 ** arguments['size']} inputs.")
+    elif inputs == "binary":
+        lines.append("The error is scored on Gaussian inputs with the same covariance.")
+    if "training_error" in result and result.training_error.size:
+        last = result.isel(time=-1, missing_dims="ignore").training_error.values.mean()
+        lines += [f"The mean training error is {last:.4g}."] * bool(np.isfinite(last))
+    return [("", line) for line in lines]
 
 
 def _listed(heading: str, lines: list[str]) -> Rows:

@@ -9,16 +9,6 @@ import tutelage as tl
 PROBLEM = perceptron(tl.rules.Rosenblatt())
 
 
-@pytest.fixture(scope="module")
-def theory():
-    return tl.solve(PROBLEM, until=50)
-
-
-@pytest.fixture(scope="module")
-def runs():
-    return tl.simulate(PROBLEM, until=50, size=2000, runs=40, rng=0)
-
-
 def with_a_lost_run(runs):
     damaged = runs.copy(deep=True)
     damaged.error.loc[{"run": 3, "time": slice(10, None)}] = np.nan

@@ -76,6 +76,7 @@ def test_the_threshold_of_the_trap_and_the_birth_of_its_minimum():
 @pytest.mark.parametrize(
     ("horizon", "expected"), [(2, [38.5, 6.7, 6.8, 3.9]), (4, [58.8, 15.0, 5.0, 4.0])]
 )
+@pytest.mark.slow
 def test_the_shares_of_teacher_space(horizon, expected):
     """The expected shares are good to about half a point. The grid misses the symmetric lines."""
     x = (np.arange(64) + 0.5) / 32 - 1

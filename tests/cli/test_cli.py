@@ -91,7 +91,7 @@ def test_a_file_gives_what_python_gives_however_it_was_saved(run, folder):
         ("R = 0", "R = 2", "start.R has the entry 2"),
         ("R = 0", "R = [[0, 0]]", "start.R is 1 × 2"),
         ("Q = 1", "Q = nan", "start.Q = nan"),
-        ("size = 50", "size = 1", "simulate.size = 1 is below"),
+        ("size = 50", "size = 1", "simulate.size = 1 has too few dimensions"),
         ("size = 50", "", "simulate.size is missing"),
         ("size = 50", "size = 1e12\ninputs = 'binary'", "GB of memory"),
         ("rosenblatt", "sgd", "SGD cannot train"),
@@ -255,3 +255,21 @@ def test_a_summary_prints_in_any_encoding(encoding, monkeypatch):
     monkeypatch.setattr(sys, "stdout", log := io.TextIOWrapper(io.BytesIO(), encoding))
     print(texts[0], texts[1].summary(), flush=True)
     assert b"lambda = 1" in log.buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        'kind = "power_law"\nmodes = 50\ncapacity = 1.2\n[teacher]',
+        'Kind = "Mixture"\ncentres = [[1], [-1]]\nlabels = [1, -1]\n'
+        "covariance = {eigenvalues = [2, 1], size = 50}",
+    ],
+)
+def test_a_file_describes_its_inputs_and_can_be_run_again(run, folder, inputs):
+    jobs = "[solve]\nuntil = 5\n[simulate]\nruns = 2"
+    text = f'[inputs]\n{inputs}\n[student]\n[rule]\nname = "hebb"\n[start]\nQ = 1\n{jobs}'
+    first, second = run(text), run(text)
+    assert (first.exit_code, second.exit_code) == (0, 0)
+    assert "Inputs " in first.stdout
+    theory, runs = (tl.load(folder / name) for name in ("theory.nc", "simulation.nc"))
+    assert theory.error[:, 0].values == pytest.approx(runs.error[:, 0].values, abs=1e-6)

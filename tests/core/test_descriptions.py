@@ -57,7 +57,7 @@ def test_names_are_read_in_any_case():
         ({"start.Q": 0}, "start.R has the entry 0.1"),
         ({"start.T": 0}, "start.T has the squared norm 0"),
         ({"start.R": [[0.1, 0.2, 0.3]]}, "start.R is 1 × 3.*2 × 2"),
-        ({"start.R": [0.1, 0.2]}, "start.R .*list of rows"),
+        ({"start.R": [0.1, 0.2]}, "start.R .*a matrix"),
         ({"start.R": [[0.1], [0.1, 0.2]]}, "unequal length"),
         ({"start.Q": np.nan}, "start.Q = nan .*finite"),
         ({"rule.learning_rate": np.inf}, "rule.learning_rate = inf .*finite"),

@@ -13,16 +13,6 @@ import tutelage as tl
 PROBLEM = perceptron(tl.rules.Rosenblatt())
 
 
-@pytest.fixture(scope="module")
-def theory():
-    return tl.solve(PROBLEM, until=50)
-
-
-@pytest.fixture(scope="module")
-def runs():
-    return tl.simulate(PROBLEM, until=50, size=2000, runs=40, rng=0)
-
-
 def test_results_load_as_they_were_saved(tmp_path, theory, runs):
     for result in (theory, runs, runs.sel(run=3), tl.drift(PROBLEM), tl.compare(theory, runs)):
         tl.save(result, tmp_path / "new" / "result.nc")

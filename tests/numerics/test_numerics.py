@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 from tutelage._committee.model.activations import ACTIVATIONS
 from tutelage._numerics import streams
+from tutelage._numerics.bivariate import owens_t
 from tutelage._numerics.covariance import triangular_factor
 
 word = streams.word
@@ -91,3 +92,26 @@ def test_singular_and_badly_scaled_covariances_are_factored(size, rank, seed):
     factor = triangular_factor(covariance)
     assert not np.triu(factor, 1).any()
     assert (abs(factor @ factor.T - covariance) <= 1e-13 * np.outer(norms, norms)).all()
+
+
+def test_normal_numbers_in_bulk_have_the_right_distribution_and_tails():
+    numbers, state = np.empty(4_000_000), streams.state_of(streams.run_generator(0, 0))
+    for part in numbers.reshape(-1, 1000):
+        streams.fill_many_normal(part, np.empty(1000, np.uint64), state)
+    edges = np.array([-np.inf, -4.3, -4, *np.linspace(-3.5, 3.5, 141), 4, 4.3, np.inf])
+    counts, chances = np.histogram(numbers, edges)[0], np.diff(stats.norm.cdf(edges))
+    assert stats.chisquare(counts, chances * len(numbers)).pvalue > 1e-3
+    assert (
+        stats.chisquare(counts, np.diff(stats.norm.cdf(edges * 1.005)) * len(numbers)).pvalue < 1e-3
+    )
+    for lag in (1, 4, 1000):
+        assert abs(numbers[lag:] @ numbers[:-lag]) < 4 * len(numbers) ** 0.5
+
+
+@given(st.floats(-12, 12), st.floats(-6, 6), st.sampled_from([-1, 1]))
+def test_owens_function_is_scipys(h, decades, sign):
+    a = sign * 10**decades
+    assert _owens_t(h, a) == pytest.approx(special.owens_t(h, a), rel=1e-10, abs=2e-16)
+
+
+_owens_t = numba.njit(lambda h, a: owens_t(h, a))

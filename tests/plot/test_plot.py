@@ -10,16 +10,6 @@ import tutelage as tl
 PROBLEM = perceptron(tl.rules.Rosenblatt())
 
 
-@pytest.fixture(scope="module")
-def theory():
-    return tl.solve(PROBLEM, until=50)
-
-
-@pytest.fixture(scope="module")
-def runs():
-    return tl.simulate(PROBLEM, until=50, size=2000, runs=40, rng=0)
-
-
 @pytest.fixture(autouse=True)
 def close_figures():
     yield

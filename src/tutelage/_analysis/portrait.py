@@ -36,9 +36,10 @@ class _Picture:
     def __init__(self, flow: Flow, options: _View) -> None:
         if (plane := flow.plane()) is None:
             raise InputError(
-                "This flow has no plane; a portrait takes one unit against one off the sphere, or "
-                "a bit generator with two free weights and no bias. For a slice of its basins, "
-                "sweep tl.fate over two parameters of the start."
+                "This flow has no plane; a portrait takes one unit against one off the sphere, "
+                "with isotropic inputs and no biases, or a bit generator with two free weights "
+                "and no bias. For a slice of its basins, sweep tl.fate over "
+                "two parameters of the start."
             )
         self.flow, self.plane, self.points = flow, plane, find(flow, options.effort)
         self.positions = plane.from_states(self.points.states)

@@ -33,8 +33,27 @@ def _network_text(network: Stored) -> str:
         )
     words += ["hard output"] * (network["output"] == "sign")
     return ", ".join(
-        words + [setting(key, network[key]) for key in ("noise", "flip") if network[key]]
+        words
+        + [setting(key, network[key]) for key in ("noise", "flip", "biases") if network.get(key)]
     )
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_rounded(own) for own in value[:8]]  # No more are shown.
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
+def _inputs_text(inputs: Stored) -> str:
+    """The kind of inputs, and their values."""
+    values = [
+        f"{key} = ({_inputs_text(value)})"
+        if isinstance(value, dict)
+        else setting(key, _rounded(value))
+        for key, value in inputs.items()
+        if key != "kind" and value is not None
+    ]
+    return ", ".join([inputs["kind"].replace("_", " "), *values])
 
 
 def _start_text(problem: Stored) -> str:
@@ -43,15 +62,24 @@ def _start_text(problem: Stored) -> str:
     if "time" in start:
         first, last = min(start["time"]), max(start["time"])
         return f"continued from time {first:g}" + f" to {last:g}" * (last > first)
-    values = [setting(key, value) for key, value in start.items() if value is not None]
+    unused = () if problem["teacher"] else ("R", "T")
+    values = [setting(key, x) for key, x in start.items() if x is not None and key not in unused]
     return ", ".join(values if "R" in start else ["random", *values])
 
 
 def overview(problem: Stored) -> list[tuple[str, str]]:
     """The rows of a summary, which state the conventions in force."""
+    teacher, inputs = (
+        problem["teacher"],
+        [_inputs_text(problem["inputs"])] if "inputs" in problem else [],
+    )
+    inputs += (
+        [setting("training_set", problem["training_set"])] if "training_set" in problem else []
+    )
     return [
-        ("Teacher", _network_text(problem["teacher"])),
+        ("Teacher", _network_text(teacher) if teacher else "none: the clusters give the labels"),
         ("Student", _network_text(problem["student"])),
+        *[("Inputs", "; ".join(inputs))] * bool(inputs),
         ("Rule", title(problem)),
         ("Start", _start_text(problem)),
         ("Error", f"{problem['error_scale']:g} · <(s - t)²>"),

@@ -1,12 +1,12 @@
 """`error`: a result's overlaps, scored against another teacher with the same hidden units."""
 
 import json
-from functools import partial
 from typing import Any
 
 import xarray as xr
 
-from tutelage._committee.averages.error import error_of_records
+from tutelage._committee.averages.error import error_of_variables
+from tutelage._committee.model.inputs import Mixture
 from tutelage._committee.model.network import Committee
 from tutelage._committee.model.starts import RandomStart
 from tutelage._committee.problem import Problem
@@ -14,6 +14,7 @@ from tutelage._committee.rules.built_in.hebb import Hebb
 from tutelage._core.description import InputErrors
 from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
+from tutelage._numerics.arrays import Floats
 
 _DIMENSIONS = {
     "Q": ["unit", "other_unit"],
@@ -21,8 +22,23 @@ _DIMENSIONS = {
     "T": ["teacher_unit", "other_teacher_unit"],
     "output_weights": ["unit"],
 }
+_OF_MEANS = {
+    "biases": ["unit"],
+    "student_centres": ["unit", "axis"],
+    "teacher_centres": ["teacher_unit", "axis"],
+}
 # A sweep over these would give each cell its own meaning of the error.
-_DECISIVE = ("units", "activation", "output", "error_scale", "student", "teacher")
+_DECISIVE = (
+    "units",
+    "activation",
+    "output",
+    "error_scale",
+    "student",
+    "teacher",
+    "inputs",
+    "centres",
+    "probabilities",
+)
 
 
 def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
@@ -43,8 +59,13 @@ def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
     if teacher is None and "teacher.output_weights" in swept:
         raise InputError("This sweep varies the teacher's output weights; give one set as teacher.")
     for name in swept:
-        if name.split(".")[:2][-1] in _DECISIVE:
+        if name.split(".")[:2][-1] in _DECISIVE or name == "teacher.biases":
             raise InputError(f"This sweep varies {name}; call tl.error inside its job instead.")
+    if "weights" in result or isinstance(record["arguments"].get("inputs"), dict):
+        raise InputError(
+            "These runs were scored on their own inputs, which the overlaps do not tell; "
+            "simulate with the other teacher."
+        )
     student = Committee.from_dict(stored["student"])
     if not isinstance(teacher, Committee):
         changes = {} if teacher is None else {"output_weights": teacher}
@@ -56,12 +77,20 @@ def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
         raise InputError(
             f"teacher has {teacher.units} units, and the result's has {units}; keep them."
         )
-    # Only the networks and the scale matter here.
-    problem = Problem(teacher, student, Hebb(), RandomStart(), error_scale=stored["error_scale"])
+    # Only the networks, the clusters and the scale matter here.
+    inputs = stored.get("inputs", {})
+    clusters = Mixture(inputs["centres"], inputs["probabilities"]) if "centres" in inputs else None
+    student = student.replace({"biases": 1.0 * ("biases" in result)})
+    problem = Problem(
+        teacher, student, Hebb(), RandomStart(), error_scale=stored["error_scale"], inputs=clusters
+    )
+    names = [name for name in _DIMENSIONS | _OF_MEANS if name in result]
 
-    score = partial(error_of_records, problem)
-    arrays = (result[name] for name in _DIMENSIONS)
-    errors = xr.apply_ufunc(score, *arrays, input_core_dims=[*_DIMENSIONS.values()])
+    def score(*arrays: Floats) -> Floats:
+        return error_of_variables(problem, dict(zip(names, arrays, strict=True)))
+
+    dimensions = [(_DIMENSIONS | _OF_MEANS)[name] for name in names]
+    errors = xr.apply_ufunc(score, *(result[name] for name in names), input_core_dims=dimensions)
     # With this record, `plot` draws it as the learning curves of that teacher.
     record["problem"]["teacher"] = teacher.to_dict()
     return errors.rename("error").drop_attrs().assign_attrs(provenance=json.dumps(record))

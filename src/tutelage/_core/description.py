@@ -84,6 +84,8 @@ class Description:
     """The behaviour shared by networks, starts, rules and problems."""
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+    # Fields that plain data leave out while they are None or 0, as data from before them do.
+    _optional: ClassVar[tuple[str, ...]] = ()
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that build this description again."""
@@ -130,6 +132,7 @@ class Description:
         return {
             key: value.to_dict() if isinstance(value, Description) else value
             for key, value in self.arguments().items()
+            if value or key not in self._optional
         }
 
     def to_json(self) -> str:

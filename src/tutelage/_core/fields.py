@@ -48,15 +48,19 @@ def one_of(*options: str) -> PlainValidator:
     return PlainValidator(lambda name: choose(name, options))
 
 
-def numbers(dimensions: int, form: str) -> PlainValidator:
+def numbers(dimensions: int | tuple[int, ...], form: str) -> PlainValidator:
     """Validation of a field that is a number or an array, which is stored as nested tuples."""
 
+    allowed = np.append(0, dimensions).tolist()
+
     def validate(value: Any) -> Any:
+        if type(value) is float and abs(value) <= LARGEST:  # A sweep validates thousands.
+            return value
         try:
             array = np.asarray(value)
         except ValueError:
             raise ValueError(f"has rows of unequal length; give {form}") from None
-        if array.dtype.kind not in "iuf" or array.ndim not in (0, dimensions) or not array.size:
+        if array.dtype.kind not in "iuf" or array.ndim not in allowed or not array.size:
             raise ValueError(f"should be {form}")
         if not float(np.abs(array).max()) <= LARGEST:
             raise ValueError(f"should hold finite numbers, at most {LARGEST:g} in size")

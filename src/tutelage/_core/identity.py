@@ -163,3 +163,9 @@ def differs(stored: Mapping[str, Any], own: Mapping[str, Any]) -> bool:
         if stored.get(key) and own.get(key):
             return stored[key] != own[key]
     return False
+
+
+def record_of_matrix(matrix: np.ndarray) -> dict[str, Any]:
+    """What stands for a user's data, which are too large for a record."""
+    content = digest(np.ascontiguousarray(matrix, float).tobytes())
+    return {"rows": len(matrix), "columns": matrix.shape[1], "digest": content}

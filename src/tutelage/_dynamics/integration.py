@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ class Equation:
             only if the steps have become laborious, which that rounding can cause.
         breaks: Increasing times that no step may leap over.
         patience: How many stretches may run out of steps while the time does not even double.
+        nearby: A quicker `velocities` for a state and its close neighbours, if there is one.
     """
 
     velocities: Callable[[float, Floats], Floats]
@@ -61,6 +63,7 @@ class Equation:
     is_final: Callable[[float, Floats], bool] = lambda time, state: False
     breaks: Sequence[float] | Floats = ()
     patience: int = 8
+    nearby: Callable[[float, Floats], Floats] | None = None
 
 
 def difference_step(tolerance: float) -> float:
@@ -145,7 +148,7 @@ class _Stepper:
             # LSODA's own differences shrink with a coordinate, until they see only rounding.
             steps = difference_step(tolerance) * (np.abs(state) + self.scales)
             time, self.evaluations = min(origin + elapsed, last_time), self.evaluations + len(state)
-            return jacobian(lambda states: velocities(time, states), state, steps)
+            return jacobian(partial(self.equation.nearby or velocities, time), state, steps)
 
         # A method of order 5 needs a number of steps that grows like this.
         options = {"nsteps": int(25 * tolerance ** (-1 / 6))}

@@ -98,7 +98,7 @@ def zeros(region: Region, guesses: Floats, cells: Integers, is_exact: bool) -> F
         # Slight damping picks the nearest of a continuum of zeros.
         misfit = np.abs(values).max(axis=1)
         damping = _LEAST_DAMPING + _DAMPING * np.minimum(misfit, 1) ** 2
-        normal = np.einsum("rij,rik->rjk", jacobian, jacobian)
+        normal = jacobian.mT @ jacobian
         normal += damping[:, None, None] * np.eye(bases.shape[2])
         if (gauge := gauge_coordinates(region, points, bases)).size:
             normal += gauge @ gauge.swapaxes(1, 2)

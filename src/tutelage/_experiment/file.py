@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tutelage._bit_generator.model.generator import BitGenerator
+from tutelage._committee.model.inputs import Inputs
 from tutelage._committee.model.network import Committee
 from tutelage._committee.model.starts import Overlaps, RandomStart
 from tutelage._committee.rules.base import Rule, built_in_rules
@@ -24,6 +25,7 @@ _KINDS: dict[str, list[Any]] = {
     "student": [Committee, BitGenerator],
     "rule": list(built_in_rules().values()),
     "start": [Overlaps, RandomStart],
+    "inputs": list(Inputs.kinds.values()),
     **{job: [family.jobs[job][0] for family in FAMILIES] for job in _JOBS},
 }
 # A job takes each of these groups from the other job, unless it has some of it itself.
@@ -59,7 +61,7 @@ def read_experiment(path: Path) -> Experiment:
             # A user's rule may tell its parameters apart by case.
             is_users = any(".py:" in str(value) for value in table.values())
             keys = [] if is_users else [key for kind in kinds for key in kind.__dataclass_fields__]
-            tables[name] = _respelled(table, ["name", "x_plus", "x_minus", *keys])
+            tables[name] = _respelled(table, ["name", "kind", "x_plus", "x_minus", *keys])
     for key in tables.keys() - known:
         faults.append((key, f"is not a known table or key; {suggest(key, known)}"))
         del tables[key]
@@ -81,6 +83,8 @@ def read_experiment(path: Path) -> Experiment:
     )
     if isinstance(rule := tables.get("rule"), dict) and ".py:" in str(rule.get("name")):
         tables["rule"] = attempt("rule", lambda: _user_rule(path.parent, **rule))
+    if isinstance(inputs := tables.get("inputs"), dict) and "labels" in inputs:
+        tables.setdefault("teacher", None)  # which TOML cannot write
     problem = (
         attempt("", lambda: family.problem(**tables)) if tables.get("rule", 0) is not None else None
     )

@@ -85,6 +85,8 @@ def _difference(record: dict[str, Any], experiment: Experiment) -> str | None:
     if job not in experiment.jobs:
         return f"it has [{job}], and this file does not"
     arguments = experiment.options(job).to_dict()
+    if "size" in arguments and not arguments["size"]:  # The inputs may have decided it.
+        arguments["size"] = getattr(experiment.problem.inputs, "dimension", None)
     compared = [k for k in record["arguments"] if k != "rng" or k in experiment.jobs[job]]
     old = {**record["problem"], job: {key: record["arguments"][key] for key in compared}}
     wanted = {**experiment.problem.to_dict(), job: {key: arguments.get(key) for key in compared}}

@@ -6,6 +6,7 @@ from tutelage._numerics.arrays import Floats, Integers
 
 # An eigenvalue of a correlation matrix below this is rounding, whose square root would be 1e-8.
 _NEGLIGIBLE_EIGENVALUE = 4e-16
+_DEPENDENT = 1e-13  # the same for an inverse, which would magnify the rounding of one near that
 
 
 def _norms(covariance: Floats) -> Floats:
@@ -44,3 +45,11 @@ def triangular_factor(covariance: Floats) -> Floats:
     """A lower triangular A with A Aᵀ = C. Identical variables get identical rows."""
     factor = np.linalg.qr(square_root(covariance).mT).R.mT
     return np.take_along_axis(factor, first_twins(covariance)[..., None], -2)
+
+
+def coefficients(cross: Floats, covariance: Floats) -> Floats:
+    """`cross` times a pseudo-inverse of the covariance, which may be indefinite too."""
+    sizes = np.sqrt(np.abs(np.diagonal(covariance, axis1=-2, axis2=-1)))[..., None, :]
+    sizes = np.where(sizes > 0, sizes, np.inf)
+    scaled = covariance / sizes / sizes.mT
+    return cross / sizes @ np.linalg.pinv(scaled, _DEPENDENT, hermitian=True) / sizes

@@ -21,14 +21,16 @@ _FINE_STEP, _COARSE_STEP = 1.25, 2.5  # The higher Hermite polynomials need the 
 
 
 def mean_products(
-    g: Piecewise, h: Piecewise, a: Floats, b: Floats, cos: Floats, sin: Floats
+    g: Piecewise, h: Piecewise, a: Floats, b: Floats, cos: Floats, sin: Floats, *means: Floats
 ) -> Floats:
     """The averages over (state, i, j), for fields of sizes a[state, i] and b[state, j].
 
-    They are NaN where a function is not finite, or grows so fast that the far tails would matter.
+    Any `means` have the shapes of a and b. The averages are NaN where a function is not finite, or
+    grows so fast that the far tails would matter.
     """
     crossings = len(g.knots) * len(h.landmarks) + len(h.knots) * len(g.landmarks)
     out, states = np.full(cos.shape, np.nan), np.arange(len(cos))
+    a, b = (np.stack(pair, -1) for pair in zip((a, b), means or (0 * a, 0 * b), strict=True))
     for far in _REACHES:
         cuts = int(2 * far / _FINE_STEP) + 2 + max(len(g.knots) + len(h.knots), crossings)
         room, own = np.empty((9, cuts * len(_NODES))), np.empty((len(states), *cos.shape[1:]))
@@ -73,14 +75,15 @@ def _place_nodes(
 
 
 @routine
-def _expand(g: Piecewise, size: float, far: float, room: Floats, series: Floats) -> None:
-    """The Hermite coefficients of z → g(size · z), then ⟨g²⟩, then their squares' shortfall."""
+def _expand(g: Piecewise, field: Floats, far: float, room: Floats, series: Floats) -> None:
+    """The Hermite coefficients of z → g(size z + mean), ⟨g²⟩, and their squares' shortfall."""
+    size, mean = field[0], field[1]
     cuts, z, weights, x, values, older = room[0], room[1], room[2], room[3], room[4], room[5]
     nodes = _place_nodes(
-        cuts, _add_cuts(cuts, 0, g.knots, 1 / size, 0.0, far), _FINE_STEP, far, z, weights
+        cuts, _add_cuts(cuts, 0, g.knots, 1 / size, -mean / size, far), _FINE_STEP, far, z, weights
     )
     for i in range(nodes):
-        x[i] = size * z[i]
+        x[i] = size * z[i] + mean
     tabulate(g.address, x, values, older, nodes)
     square = outermost = 0.0
     for i in range(nodes):
@@ -99,31 +102,41 @@ def _expand(g: Piecewise, size: float, far: float, room: Floats, series: Floats)
 
 @routine
 def _integrate(
-    g: Piecewise, h: Piecewise, a: float, b: float, cos: float, sin: float, far: float, room: Floats
+    g: Piecewise,
+    h: Piecewise,
+    one: Floats,
+    other: Floats,
+    cos: float,
+    sin: float,
+    far: float,
+    room: Floats,
 ) -> float:
-    """With x = a (c u + s w) and y = b (c u − s w) for half the angle, over u and then over w."""
+    """With x = a (c u + s w + p) and y = b (c u − s w + q) for half the angle, over u, then w."""
     cuts, u, weights, w, outer_weights = room[0], room[1], room[2], room[3], room[4]
     x, left, right, slopes = room[5], room[6], room[7], room[8]
-    b = math.copysign(b, cos)  # so that the angle is acute
+    a, b = one[0], math.copysign(other[0], cos)  # so that the angle is acute
+    p, q = one[1] / a, other[1] / b
     c = math.sqrt((1 + abs(cos)) / 2)
     s, count, lines = sin / (2 * c), 0, 1
     w[0], outer_weights[0] = 0.0, 1.0
     if s > 0:  # The inner integral bends where a feature of g passes one of h.
         for landmark in h.landmarks:
-            count = _add_cuts(cuts, count, g.knots, 1 / (2 * s * a), -landmark / (2 * s * b), far)
+            shift = (q - p - landmark / b) / (2 * s)
+            count = _add_cuts(cuts, count, g.knots, 1 / (2 * s * a), shift, far)
         for landmark in g.landmarks:
-            count = _add_cuts(cuts, count, h.knots, -1 / (2 * s * b), landmark / (2 * s * a), far)
+            shift = (q - p + landmark / a) / (2 * s)
+            count = _add_cuts(cuts, count, h.knots, -1 / (2 * s * b), shift, far)
         lines = _place_nodes(cuts, count, _COARSE_STEP, far, w, outer_weights)
     total = 0.0
     for line in range(lines):
-        count = _add_cuts(cuts, 0, g.knots, 1 / (a * c), -s * w[line] / c, far)
-        count = _add_cuts(cuts, count, h.knots, 1 / (b * c), s * w[line] / c, far)
+        count = _add_cuts(cuts, 0, g.knots, 1 / (a * c), -(s * w[line] + p) / c, far)
+        count = _add_cuts(cuts, count, h.knots, 1 / (b * c), (s * w[line] - q) / c, far)
         nodes = _place_nodes(cuts, count, _COARSE_STEP, far, u, weights)
         for i in range(nodes):
-            x[i] = a * (c * u[i] + s * w[line])
+            x[i] = a * (c * u[i] + s * w[line] + p)
         tabulate(g.address, x, left, slopes, nodes)
         for i in range(nodes):
-            x[i] = b * (c * u[i] - s * w[line])
+            x[i] = b * (c * u[i] - s * w[line] + q)
         tabulate(h.address, x, right, slopes, nodes)
         for i in range(nodes):
             total += outer_weights[line] * weights[i] * left[i] * right[i]
@@ -145,10 +158,11 @@ def _mean_products(
     c, d = np.empty((a.shape[1], _TERMS + 2)), np.empty((b.shape[1], _TERMS + 2))
     for state in range(len(out)):
         # A teacher's units, and any on the sphere, keep their sizes from state to state.
-        for f, sizes, series in ((g, a, c), (h, b, d)):
+        for f, fields, series in ((g, a, c), (h, b, d)):
             for i in range(len(series)):
-                if state == 0 or sizes[state, i] != sizes[state - 1, i]:
-                    _expand(f, sizes[state, i], far, room, series[i])
+                now, before = fields[state, i], fields[state - 1, i]
+                if state == 0 or now[0] != before[0] or now[1] != before[1]:
+                    _expand(f, now, far, room, series[i])
         for i in range(len(c)):
             for j in range(len(d)):
                 rho, total = cos[state, i, j], 0.0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import get_or_insert_function, pointer_add
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from tutelage._numerics.arrays import Floats
@@ -119,7 +119,7 @@ def _define_operator(operation: Any, instruction: str, element: Any) -> None:
 
 
 for _element, _instructions in {
-    types.float64: {"add": "fadd", "sub": "fsub", "mul": "fmul"},
+    types.float64: {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"},
     types.uint64: {"add": "add", "xor": "xor", "and_": "and_", "lshift": "shl", "rshift": "lshr"},
 }.items():
     for _name, _instruction in _instructions.items():
@@ -127,14 +127,71 @@ for _element, _instructions in {
     _define_operator(operator.iadd, _instructions["add"], _element)
 
 
+def _builtin(builder: Any, name: str, arguments: Any) -> Any:
+    prototype = ir.FunctionType(arguments[0].type, [own.type for own in arguments])
+    return builder.call(get_or_insert_function(builder.module, prototype, name), arguments)
+
+
+@intrinsic
+def signed_root(_: Any, square: Any, sign: Any) -> Any:
+    """In each lane, the square root with the other vector's sign."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        root = _builtin(builder, f"llvm.sqrt.v{LANES}f64", arguments[:1])
+        return _builtin(builder, f"llvm.copysign.v{LANES}f64", [root, arguments[1]])
+
+    return square(square, sign), emit
+
+
+@intrinsic
+def if_zero(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, the second vector where the first is 0, and else the third."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_zero = builder.fcmp_ordered("==", arguments[0], ir.Constant(arguments[0].type, None))
+        return builder.select(is_zero, *arguments[1:])
+
+    return then(test, then, otherwise), emit
+
+
+def _across_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Where each row of an array has the number that comes so many after its first."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    first, stride = builder.gep(array.data, [index]), builder.extract_value(array.strides, 0)
+    return [pointer_add(builder, first, builder.mul(stride, stride.type(i))) for i in range(LANES)]
+
+
+@intrinsic
+def gather(_: Any, array: Any, index: Any) -> Any:
+    """The vector of `array[lane].flat[index]`, for an array whose rows are contiguous."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane, pointer in enumerate(_across_lanes(context, builder, signature, arguments)):
+            vector = builder.insert_element(vector, builder.load(pointer), _lane(lane))
+        return vector
+
+    return _Vector(array.dtype)(array, index), emit
+
+
+@intrinsic
+def scatter(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The inverse of `gather`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        for lane, pointer in enumerate(_across_lanes(context, builder, signature, arguments)):
+            builder.store(builder.extract_element(arguments[2], _lane(lane)), pointer)
+
+    return types.void(array, index, vector), emit
+
+
 @intrinsic
 def count_ones(_: Any, vector: Any) -> Any:
     """The number of set bits in each lane of a vector of words."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        prototype = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        name = f"llvm.ctpop.v{LANES}i64"
-        return builder.call(get_or_insert_function(builder.module, prototype, name), arguments)
+        return _builtin(builder, f"llvm.ctpop.v{LANES}i64", arguments)
 
     return vector(vector), emit
 

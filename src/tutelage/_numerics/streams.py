@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from tutelage._numerics.arrays import Floats, Words
-from tutelage._numerics.intrinsics import aligned_zeros, never_inline
+from tutelage._numerics.intrinsics import (
+    LANES,
+    aligned_zeros,
+    broadcast,
+    lane_sum,
+    load,
+    never_inline,
+    store,
+)
 from tutelage._numerics.jit import inline, kernel, routine
 
 type Stream = tuple[Any, Any, Any, Any]
@@ -122,6 +130,40 @@ def fill_normal(numbers: Floats, places: Words, state: Words) -> None:
     stream = resume(state)
     for i in range(len(places)):
         numbers[places[i]], stream = normal(stream)
+    suspend(stream, state)
+
+
+BULK = 8  # `fill_many_normal` takes a multiple of this many numbers
+_TWO = np.float64(2).view(_u)
+
+
+@kernel
+def fill_many_normal(numbers: Floats, words: Words, state: Words) -> None:
+    """Fill an array of 16 or more, in passes that work on several at a time. `words` is as long."""
+    never_inline()
+    stream = resume(state)
+    for i in range(4 * LANES):  # the state of a further SFC64 in each lane
+        words[i], stream = word(stream)
+    a, b, c, counter = load(words, 0), load(words, 1), load(words, 2), load(words, 3)
+    for i in range(len(words) // LANES):
+        bits = a + b + counter
+        store(words, i, bits)
+        rotated = (c << broadcast(_u(24))) ^ (c >> broadcast(_u(40)))
+        a, b, c = b ^ (b >> broadcast(_u(11))), c + (c << broadcast(_u(3))), rotated + bits
+        counter += broadcast(_u(1))
+    for i in range(len(numbers)):
+        layer = words[i] & _u(_LAYERS - 1)
+        x = (_u(words[i] >> _u(12) | _TWO).view(np.float64) - 3) * _EDGES[layer]
+        numbers[i] = x if abs(x) < _EDGES[layer + _u(1)] else np.nan
+    for group in range(len(numbers) // BULK):
+        if math.isnan(lane_sum(load(numbers, 2 * group) + load(numbers, 2 * group + 1))):
+            for i in range(BULK * group, BULK * (group + 1)):
+                if math.isnan(numbers[i]):
+                    place, layer = (
+                        2 * np.int64(words[i] >> _u(12)) - 2**52,
+                        words[i] & _u(_LAYERS - 1),
+                    )
+                    numbers[i], stream = _normal_from_edge(place, layer, stream)
     suspend(stream, state)
 
 

@@ -7,12 +7,22 @@ from tutelage._core.description import setting
 from tutelage._families import family_of_data
 from tutelage._plot.style import literal
 
-SYMBOLS = {"Q": "Q", "R": "R", "output_weights": "v", "weights": "w"}
+SYMBOLS = {
+    "Q": "Q",
+    "R": "R",
+    "output_weights": "v",
+    "weights": "w",
+    "biases": r"\theta",
+    "student_centres": "m",
+}
 _AXIS_LABELS = {
     "Q": "student overlaps $Q$",
     "R": "teacher–student overlaps $R$",
     "output_weights": "output weights $v$",
     "weights": "student weights $w$",
+    "biases": r"student biases $\theta$",
+    "student_centres": "student along the centres' axes",
+    "training_error": "training error",
     "excess": "excess error",
     "generalisation_error": "generalisation error",
 }
@@ -35,8 +45,19 @@ _PARAMETERS = {
     "x_minus": ("student", "x^-"),
     "horizon": ("horizon", "n"),
     "size": ("size", "N"),
+    "inputs.capacity": ("capacity", "a"),
+    "inputs.source": ("source", "s"),
     "angle": ("angle to the teacher", r"\theta/\pi"),
     "norm": ("norm", r"\sqrt{Q}"),
+}
+
+# What a stored problem means by leaving a parameter out.
+_LEFT_OUT: dict[tuple[str, str], Any] = {
+    ("inputs", "kind"): "isotropic",
+    ("training_set", "training_set"): None,
+    ("rule", "bias_rate"): 0,
+    ("student", "biases"): 0,
+    ("teacher", "biases"): 0,
 }
 
 
@@ -74,6 +95,8 @@ def axis_labels(records: list[dict[str, Any]], variable: str) -> dict[str, str]:
 def runs_text(record: dict[str, Any], count: int) -> str:
     """The legend entry of a simulation."""
     text = "one run" if count == 1 else f"{count} runs: mean and 10–90%"
+    inputs = record["arguments"].get("inputs")
+    text = "on the data, " * isinstance(inputs, dict) + text
     if not (size := record["arguments"].get("size")):
         return text
     exponent = round(math.log10(size))
@@ -92,7 +115,8 @@ def essence(problem: dict[str, Any]) -> dict[str, Any]:
 def problem_names(problems: list[dict[str, Any]]) -> list[str]:
     """For each problem, the first parameters in which it differs from the others."""
     flat = [
-        {
+        _LEFT_OUT
+        | {
             (table, key): value
             for table, part in essence(problem).items()
             for key, value in (part.items() if isinstance(part, dict) else [(table, part)])
@@ -110,5 +134,7 @@ def problem_names(problems: list[dict[str, Any]]) -> list[str]:
 
 def _short_name(table: str, key: str) -> str:
     name = key if table == key else f"{table}.{key}"
+    if key == "kind":
+        return table
     is_ambiguous = table in ("teacher", "student") and name not in _PARAMETERS
     return name if is_ambiguous else parameter_symbol(name)

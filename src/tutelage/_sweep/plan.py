@@ -12,7 +12,7 @@ import numpy as np
 
 from tutelage._core.description import Description, InputErrors
 from tutelage._core.errors import InputError
-from tutelage._core.identity import record_of
+from tutelage._core.identity import record_of, record_of_matrix
 from tutelage._core.names import suggest
 from tutelage._core.options import as_seed
 from tutelage._core.user_code import library_of
@@ -20,6 +20,7 @@ from tutelage._families import family_of
 from tutelage._jobs import drift, solve
 
 MOST_CELLS = 10**7
+_LARGEST_MATRIX = 10**4  # entries that a record holds whole
 RESERVED = ("status", "reason")
 _NO_EFFECT = ("progress", "threads")  # on a job's result
 
@@ -79,6 +80,8 @@ def plain_data(value: Any) -> Any:
     """What stands for a value that JSON does not know."""
     if isinstance(value, Description):
         return value.to_dict()
+    if len(getattr(value, "shape", ())) == 2 and np.size(value) > _LARGEST_MATRIX:
+        return record_of_matrix(np.asarray(value))
     if isinstance(value, np.ndarray | np.generic | range):
         return np.asarray(value).tolist()
     name = getattr(value, "__name__", type(value).__name__)
@@ -133,8 +136,16 @@ def plan_of(job: Any, problem: Any, grid: Any, arguments: dict[str, Any], seed: 
         )
 
     signature, own = inspect.signature(job), problem.arguments()
+    # A problem and a job both have `inputs`. Those of the problem are descriptions.
+    parts = {
+        name
+        for name in own.keys() & lists.keys()
+        if isinstance(lists[name][-1], Description | Mapping | None)
+    }
     of_job = frozenset(
-        name for name in lists if "." not in name and (takes(job, name) or name not in own)
+        name
+        for name in lists.keys() - parts
+        if "." not in name and (takes(job, name) or name not in own)
     )
     if twice := of_job & arguments.keys():
         raise InputErrors(
@@ -156,6 +167,7 @@ def plan_of(job: Any, problem: Any, grid: Any, arguments: dict[str, Any], seed: 
     arguments = dict(arguments)
     # A theory draws only its start, and only at a given size.
     is_fixed = job in (solve, drift) and not {"size", "rng"} & {*lists, *arguments}
+    is_fixed &= not getattr(own.get("inputs"), "dimension", None)
     if takes(job, "rng") and "rng" not in lists and not is_fixed:
         given = arguments.get("rng", signature.parameters["rng"].default)
         try:

@@ -9,6 +9,7 @@ from problems import (
     committee,
     generic_overlaps,
     margin,
+    matrices,
     own_rosenblatt,
     perceptron,
     reward,
@@ -123,6 +124,7 @@ SIMULATED = {
 
 
 @pytest.mark.parametrize("name", SIMULATED)
+@pytest.mark.slow
 def test_the_general_theory_agrees_with_simulation(name):
     assert_agrees_with_simulation(SIMULATED[name], size=50_000, effort=8)
 
@@ -130,7 +132,7 @@ def test_the_general_theory_agrees_with_simulation(name):
 @pytest.mark.parametrize("name", ["hard sign", "hard erf"])
 def test_a_hard_committees_error_is_the_chance_of_disagreement(name):
     problem = SIMULATED[name]
-    overlaps = problem.start.matrices(problem.student, problem.teacher)
+    overlaps = matrices(problem)
     expected, standard_error = plain.sampled_error(problem, *overlaps)
     assert tl.drift(problem).error == pytest.approx(expected, abs=4 * standard_error)
 

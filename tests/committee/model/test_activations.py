@@ -7,7 +7,7 @@ import plain
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from problems import assert_agrees_with_simulation, committee, generic_overlaps
+from problems import assert_agrees_with_simulation, committee, generic_overlaps, matrices
 from scipy.integrate import quad
 
 import tutelage as tl
@@ -72,7 +72,7 @@ def test_the_error_agrees_with_sampling(teacher):
     start = generic_overlaps(3, 2)
     problem = committee(tl.rules.Hebb(), clipped, 3, 2, start)
     problem = problem.replace({"teacher.activation": teacher})
-    Q, R, T = start.matrices(problem.student, problem.teacher)
+    Q, R, T = matrices(problem)
     expected, spread = plain.sampled_error(problem, Q, R, T)
     error = errors(problem.teacher, problem.student, np.block([[T, R.T], [R, Q]]))
     assert abs(error - expected) < 4 * spread

@@ -4,7 +4,7 @@ import numpy as np
 import plain
 import pytest
 import xarray as xr
-from problems import annealed, committee, generic_overlaps, perceptron
+from problems import annealed, committee, generic_overlaps, matrices, perceptron
 
 import tutelage as tl
 
@@ -84,9 +84,7 @@ def test_a_result_is_scored_against_other_output_weights():
     runs = tl.simulate(BOTH_LAYERS, times=[0, 2], size=30, runs=2, rng=0)
     xr.testing.assert_allclose(tl.error(runs), runs.error)
     other = BOTH_LAYERS.replace({"teacher.output_weights": [0.0, -1.5]})
-    expected, spread = plain.sampled_error(
-        other, *other.start.matrices(other.student, other.teacher)
-    )
+    expected, spread = plain.sampled_error(other, *matrices(other))
     assert (abs(tl.error(runs, teacher=[0, -1.5]).sel(time=0) - expected) < 4 * spread).all()
     assert tl.error(runs, teacher=other.teacher).equals(tl.error(runs, [0, -1.5]))
     legend = tl.plot(runs, tl.error(runs, [0, -1.5])).get_legend()

@@ -23,7 +23,7 @@ NETWORKS = {
 REFUSED = [("sgd", "perceptron"), ("sgd", "sign")]  # A sign has no gradient.
 
 
-def problem_of(name, kind):
+def problem_of(name, kind, **changes):
     rule, (teacher, student) = built_in_rules()[name], NETWORKS[kind]
     numbers = {
         field.name: 3 if field.name == "episode_length" else 0.2 + 0.1 * place
@@ -31,11 +31,12 @@ def problem_of(name, kind):
         if not isinstance(field.default, str)
     }
     start = generic_overlaps(student.units, teacher.units, seed=1)
-    return tl.Problem(teacher, student, rule(**numbers), start)
+    return tl.Problem(teacher, student, rule(**numbers | changes), start)
 
 
 PAIRS = [pair for pair in itertools.product(built_in_rules(), NETWORKS) if pair not in REFUSED]
-PROBLEMS = [pytest.param(problem_of(*pair), id="-".join(pair)) for pair in PAIRS]
+PROBLEMS = [pytest.param(problem_of(*pair, bias_rate=0), id="-".join(pair)) for pair in PAIRS]
+WITH_BIASES = [pytest.param(problem_of(*pair), id="-".join([*pair, "biases"])) for pair in PAIRS]
 WITH_OWN_METHOD = [
     case
     for case, (name, kind) in zip(PROBLEMS, PAIRS, strict=True)
@@ -61,8 +62,16 @@ def test_a_rules_own_averages_agree_with_the_general_method(problem):
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.slow
 def test_theory_agrees_with_simulation(problem):
     assert_agrees_with_simulation(problem)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("problem", WITH_BIASES)
+def test_theory_agrees_with_simulation_on_clusters_with_a_spectrum(problem):
+    inputs = tl.Mixture([[1.0, 0], [-0.5, 0.8]], [0.3, 0.7], covariance=tl.Spectrum([1.8, 0.4]))
+    assert_agrees_with_simulation(problem.replace({"inputs": inputs, "teacher.biases": 0.3}))
 
 
 @pytest.mark.parametrize("problem", WITH_OWN_METHOD)

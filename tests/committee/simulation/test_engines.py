@@ -3,10 +3,20 @@
 import numpy as np
 import plain
 import pytest
-from problems import annealed, committee, generic_overlaps, on_sphere, perceptron, reward, watchful
+from problems import (
+    annealed,
+    committee,
+    generic_overlaps,
+    matrices,
+    on_sphere,
+    perceptron,
+    reward,
+    watchful,
+)
 
 import tutelage as tl
-from tutelage._committee.simulation.weights import Weights, block_shape
+from tutelage._committee.simulation.engine import in_random_directions
+from tutelage._committee.simulation.weights import block_shape
 from tutelage._numerics.streams import run_generator
 
 rules = tl.rules
@@ -18,11 +28,9 @@ def soft(rule, activation, K, M, **teacher):
 
 def binary_start_and_inputs(problem, size, seed, examples):
     """The weights and the inputs of run 0, rebuilt from its stream of random words."""
-    generator, engine = run_generator(seed, 0), Weights(problem, size)
-    draw = problem.start.drawer(problem.student, problem.teacher, problem.spherical, size)
-    factor, _ = draw(generator, 0)
-    engine.place(factor, generator)
-    weights = np.hstack(list(engine.space.weights))[:size, : len(factor)].T * np.sqrt(size)
+    generator = run_generator(seed, 0)
+    factor, *_ = problem.start.drawer(problem.setting, size)(generator, 0)
+    weights = in_random_directions(factor, np.array([size]), generator) * np.sqrt(size)
     L = problem.rule.episode_length
     (width, episodes), inputs = block_shape(size, L), []
     while len(inputs) < examples:
@@ -59,7 +67,7 @@ REPLAYS = {
 }
 
 
-@pytest.mark.parametrize("size", [13, 37, 256, 1001])
+@pytest.mark.parametrize("size", [17, 37, 256, 1001])
 @pytest.mark.parametrize("name", REPLAYS)
 def test_explicit_weights_replay_a_plain_loop(name, size):
     problem = REPLAYS[name]
@@ -77,7 +85,7 @@ def test_explicit_weights_replay_a_plain_loop(name, size):
 def moment_scores(problem, size, simulated_size, examples=30, runs=10_000):
     """z-scores between the chain and explicit Gaussian inputs, for all means and variances."""
     generator = np.random.default_rng(11)
-    Q, R, T = problem.start.matrices(problem.student, problem.teacher)
+    Q, R, T = matrices(problem)
     weights = np.zeros((len(Q) + len(T), size))
     weights[:, : len(weights)] = np.linalg.cholesky(np.block([[Q, R], [R.T, T]])) * np.sqrt(size)
     noise = problem.teacher.noise * generator.standard_normal((examples, runs))

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from problems import committee, generic_overlaps, perceptron
+from problems import committee, generic_overlaps, matrices, perceptron
 
 import tutelage as tl
 from tutelage._committee.averages.error import error_of_overlaps
@@ -31,8 +31,11 @@ def test_a_run_depends_on_its_seed_and_number_alone(problem, inputs):
     reference = simulate()
     xr.testing.assert_identical(simulate(threads=3), reference)
     xr.testing.assert_equal(simulate(runs=2), reference.isel(run=[0, 1]))
+    ends = ["last_weights", "last_time"]
     crowded = simulate(times=np.union1d(np.linspace(0, 1000, 777), [7, 900]))
-    xr.testing.assert_equal(crowded.sel(time=[7, 900]), reference)
+    xr.testing.assert_equal(
+        *(x.drop_vars(ends, errors="ignore") for x in (crowded.sel(time=[7, 900]), reference))
+    )
     assert (simulate(rng=5).error != reference.error).all()
     assert len(np.unique(reference.error)) == reference.error.size
 
@@ -54,6 +57,7 @@ def test_records_come_after_the_last_whole_episode():
 @pytest.mark.parametrize(
     "rule", [tl.rules.Rosenblatt(2.0), tl.rules.ARHebb(3, 0.3)], ids=lambda rule: rule.name
 )
+@pytest.mark.slow
 def test_means_approach_the_theory_as_the_size_grows(rule, inputs):
     problem = perceptron(rule, Q=0.3)
     theory = tl.solve(problem, times=[6.0])
@@ -72,7 +76,7 @@ def test_means_approach_the_theory_as_the_size_grows(rule, inputs):
 def test_the_error_is_the_mean_square_difference(teacher, student):
     networks = tl.Committee(2, teacher, [0.9, -0.4]), tl.Committee(3, student, [0.5, 1.1, 0.2])
     problem = tl.Problem(*networks, tl.rules.Hebb(), generic_overlaps(3, 2), error_scale=0.5)
-    Q, R, T = problem.start.matrices(problem.student, problem.teacher)
+    Q, R, T = matrices(problem)
     overlaps = np.block([[T, R.T], [R, Q]])
     expected, standard_error = plain.sampled_error(problem, Q, R, T)
     error = error_of_overlaps(problem, overlaps[None], problem.student.readout[None])[0]
@@ -174,7 +178,7 @@ def test_ctrl_c_stops_every_thread(inputs):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"size": 4}, "N < K \\+ M.*at least 5"),
+        ({"size": 1}, "size = 1 has too few dimensions"),
         ({"size": 10.5}, "size = 10.5"),
         ({"runs": 0}, "runs = 0"),
         ({"runs": True}, "not true or false"),
@@ -205,8 +209,8 @@ def test_a_run_whose_weights_underflow_is_not_called_ok(inputs):
     assert runs.error[1].isnull()
 
 
-def test_an_array_as_inputs_is_refused_by_name():
-    with pytest.raises(tl.InputError, match=r"inputs = .*gaussian"):
+def test_an_array_as_inputs_needs_its_spectrum():
+    with pytest.raises(tl.InputError, match="from_data"):
         tl.simulate(perceptron(tl.rules.Hebb()), 1, size=10, inputs=np.ones((5, 10)))
 
 

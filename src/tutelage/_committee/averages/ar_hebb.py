@@ -18,8 +18,9 @@ from tutelage._committee.averages.general.method import drift_of, sampled_method
 from tutelage._committee.averages.hard_error import pattern_fields
 from tutelage._committee.averages.method import RULE, Averager, Averages, Method
 from tutelage._committee.averages.products import Geometry, products
+from tutelage._committee.averages.quadrants import Quadrants, has_quadrants
 from tutelage._committee.averages.sampling import Sampler, symmetries
-from tutelage._committee.model.layout import State
+from tutelage._committee.model.fields import Fields
 from tutelage._committee.problem import Problem
 from tutelage._committee.rules.built_in.ar_hebb import ARHebb
 from tutelage._numerics.arrays import Floats
@@ -50,6 +51,9 @@ class Moments(NamedTuple):
     drifts: Floats
 
 
+type _MomentsOf = Callable[[Fields, Floats], Moments]  # at given parameters
+
+
 def _averages(rule: ARHebb, parameters: Floats, moments: Moments) -> Averages:
     p, (L, a1, a2) = rule.power, parameters[RULE:].tolist()
     # Moments of the sum over the other L − 1 examples, by the recursion for a power of a series.
@@ -75,20 +79,20 @@ def _terms(rule: ARHebb, outputs: Floats, labels: Floats) -> Floats:
     return half if rule.power == 2 else np.abs(half)
 
 
-def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
+def _sign_moments(problem: Problem, rule: ARHebb) -> _MomentsOf:
     """A sum over all patterns of the units' signs."""
-    layout, batches, p = problem.layout, Batches(problem), rule.power
-    K, M = problem.student.units, problem.teacher.units
-    is_polynomial = p == 2 and not (problem.teacher.is_hard or problem.student.is_hard)
+    space, batches, p = problem.space, Batches(problem), rule.power
+    K, M = problem.student.units, problem.labeller.units
+    is_polynomial = p == 2 and not (problem.labeller.is_hard or problem.student.is_hard)
     degrees = (6, 3) if is_polynomial else (MOST_SIGNS, MOST_SIGNS)
     tables: dict[bytes, tuple[Floats, Floats]] = {}
 
-    def moments(state: State) -> Moments:
-        weights = layout.weights(state)
+    def moments(fields: Fields, parameters: Floats) -> Moments:
+        weights = space.weights(fields)
         units, mapping, sources = distinct_directions(weights)
-        if (key := mapping.tobytes() + state.v.tobytes()) not in tables:
+        if (key := mapping.tobytes() + fields.v.tobytes()) not in tables:
             tables.clear()
-            examples = batches.observe(pattern_fields(mapping), state.v)
+            examples = batches.observe(pattern_fields(mapping), fields.v)
             powers = (
                 _terms(rule, examples.outputs, examples.labels) ** np.arange(2 * p + 1)[:, None]
             )
@@ -98,14 +102,28 @@ def _sign_moments(problem: Problem, rule: ARHebb) -> Callable[[State], Moments]:
         gains = np.zeros((p + 1, K, M + K))
         gains[..., sources] = steps[: p + 1] @ pattern_pulls(units, degrees[1]).T
         gains[..., sources] /= (units * weights[sources]).sum(axis=1)
-        return Moments(powers @ chances, steps @ (steps[0] * chances).T, gains @ state.basis())
+        return Moments(powers @ chances, steps @ (steps[0] * chances).T, gains @ fields.basis())
 
     return moments
 
 
-def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
+def _quadrant_moments(problem: Problem, rule: ARHebb) -> _MomentsOf:
+    """For one sign unit with means."""
+    batches, powers = Batches(problem), np.arange(2 * rule.power + 1)[:, None]
+
+    def moments(fields: Fields, parameters: Floats) -> Moments:
+        quadrants = Quadrants(problem, fields, parameters)
+        _, responses, outputs, labels = batches.observe(quadrants.corners(1.0), fields.v)
+        terms = _terms(rule, outputs, labels) ** powers
+        plain, steps = terms @ quadrants.chances, terms[: rule.power + 1] * responses[:, 0]
+        return Moments(plain, plain[:, None, None], quadrants.drift(steps, 0 * steps)[:, None])
+
+    return moments
+
+
+def _erf_moments(problem: Problem) -> _MomentsOf:
     """The hidden instance is a polynomial in error functions, and odd powers of h average to 0."""
-    layout, K, M = problem.layout, problem.student.units, problem.teacher.units
+    space, K, M = problem.space, problem.student.units, problem.labeller.units
     erf = problem.student.g
     work, students = plan(M + K, 6, repeats=True), range(M, M + K)
     both = np.array(list(itertools.product(students, students)))
@@ -121,9 +139,9 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
         )
         expansions[i] = factors, np.array(ways), work.places(factors), work.places(with_pair)
 
-    def moments(state: State) -> Moments:
-        weights = layout.weights(state)
-        c = np.concatenate([problem.teacher.readout, -state.v]) / 2
+    def moments(fields: Fields, parameters: Floats) -> Moments:
+        weights = space.weights(fields)
+        c = np.concatenate([problem.labeller.readout, -fields.v]) / 2
         norms = np.linalg.norm(weights, axis=1)
         widths = np.hypot(1, norms)
         scaled = weights / widths[:, None]
@@ -145,27 +163,30 @@ def _erf_moments(problem: Problem) -> Callable[[State], Moments]:
         gains = np.zeros((3, K, M + K))
         gains[0, :, M:] = np.diag(slopes[M:])
         gains[2] = 2 * with_h[:, M:].T * c * slopes + gains[0] * (with_h @ c)
-        return Moments(plain, pairs, gains @ state.basis())
+        return Moments(plain, pairs, gains @ fields.basis())
 
     return moments
 
 
 def ar_hebb_method(problem: Problem, effort: int) -> Method:
     """Exact averages where the moments have them, and else moments from weighted examples."""
-    teacher, student, rule = problem.teacher, problem.student, problem.rule
+    teacher, student, rule = problem.labeller, problem.student, problem.rule
     assert isinstance(rule, ARHebb)
     size, is_clean = teacher.units + student.units, not (teacher.noise or teacher.flip)
     kind = student.activation if is_clean and student.activation == teacher.activation else None
     is_soft = not (teacher.is_hard or student.is_hard)
-    if kind == "sign" and size <= MOST_SIGNS:
+    kind = None if problem.has_means else kind
+    if has_quadrants(problem):
+        moments = _quadrant_moments(problem, rule)
+    elif kind == "sign" and size <= MOST_SIGNS:
         moments = _sign_moments(problem, rule)
     elif kind == "erf" and rule.power == 2 and is_soft and size <= _MOST_ERF_UNITS:
         moments = _erf_moments(problem)
     else:
         return _sampled_method(problem, rule, effort)
 
-    def averages(time: float, state: State, parameters: Floats) -> Averages:
-        return _averages(rule, parameters, moments(state))
+    def averages(time: float, fields: Fields, parameters: Floats) -> Averages:
+        return _averages(rule, parameters, moments(fields, parameters))
 
     return Method("exact", averages, tolerance=1e-10, finest_angle=1e-5)
 
@@ -190,20 +211,20 @@ def _weigh(u: Floats, responses: Floats, weights: Floats, steps: Floats) -> tupl
 
 
 def _sampled_method(problem: Problem, rule: ARHebb, effort: int) -> Method:
-    layout, K = problem.layout, problem.student.units
+    space, K = problem.space, problem.student.units
     sampler = Sampler(problem, symmetries(problem), levels=[0.0])
 
     def averager(lines: Lines, scrambling: int) -> Averager:
-        def averages(time: float, state: State, parameters: Floats) -> Averages:
+        def averages(time: float, fields: Fields, parameters: Floats) -> Averages:
             sampler.use_parameters(parameters)
-            weights = layout.weights(state)
-            sample = sampler.sample(lines, weights, state.v)
+            weights = space.weights(fields)
+            sample = sampler.sample(lines, weights, fields.v, fields.means)
             _, responses, outputs, labels = sample.examples
             steps = sampler.workspace("steps", len(labels), (rule.power + 1) * K)
             plain, pairs = _weigh(
                 _terms(rule, outputs, labels), responses, sample.points.weights, steps
             )
-            drifts = drift_of(steps, sample, layout, weights).reshape(rule.power + 1, K, -1)
+            drifts = drift_of(steps, sample, space, weights).reshape(rule.power + 1, K, -1)
             return _averages(rule, parameters, Moments(plain, pairs, drifts))
 
         return averages

@@ -60,8 +60,8 @@ class Batches:
 
     def __init__(self, problem: Problem) -> None:
         self.rule, self.units = problem.rule, problem.student.units
-        self.teacher_readout = problem.teacher.readout
-        K, M = problem.student.units, problem.teacher.units
+        self.teacher_readout = problem.labeller.readout
+        K, M = problem.student.units, problem.labeller.units
         (self.parameters, self.Q, self.R), self.workspace = Numbers.of(self.rule, K, M), Workspace()
         names = list(parameter_values(problem, problem.start.first_time))
         read = [
@@ -70,7 +70,7 @@ class Batches:
         self._places = np.array([names.index(f"rule.{own.name}") for own in read], np.int64)
         self.key = (compiled := compiled_rule(self.rule, K, M)).__name__
         self._judge, self._tally, self._history = _kernels(compiled)
-        self._observe = _observer(compiled_networks(problem.teacher, problem.student))
+        self._observe = _observer(compiled_networks(problem.labeller, problem.student))
 
     def use_parameters(self, parameters: Floats) -> None:
         """Give each part of the rule the parameters that it names."""

@@ -1,6 +1,7 @@
 """The error where an output is the sign of a committee's votes, which has no closed form."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +24,19 @@ def pattern_fields(mapping: Floats) -> Floats:
     return fields
 
 
-def hard_mean_square(problem: Problem, scrambling: int) -> Callable[[Floats, Floats], float]:
-    """The function (stacked weights, output weights) → ⟨(s − t)²⟩.
+def hard_mean_square(problem: Problem, scrambling: int) -> Callable[[Floats, Floats, Any], float]:
+    """The function (stacked weights, output weights, means) → ⟨(s − t)²⟩.
 
     It is exact for a few sign units. Otherwise it samples the disagreement along lines, to about
     0.3% of its value however small that is.
     """
-    clean = problem.replace({"teacher.noise": 0, "teacher.flip": 0})
+    clean = problem.replace({"teacher.noise": 0, "teacher.flip": 0}) if problem.teacher else problem
     size = dimensions(clean)
-    if clean.teacher.activation == clean.student.activation == "sign" and size <= _MOST_EXACT_UNITS:
+    is_discrete = clean.labeller.activation == clean.student.activation == "sign"
+    if is_discrete and size <= _MOST_EXACT_UNITS and not problem.has_means:
         batches = Batches(clean)
 
-        def enumerated(weights: Floats, output_weights: Floats) -> float:
+        def enumerated(weights: Floats, output_weights: Floats, means: None) -> float:
             units, mapping, _ = distinct_directions(weights)
             examples = batches.observe(pattern_fields(mapping), output_weights)
             return pattern_probabilities(units[None])[0] @ (examples.outputs - examples.labels) ** 2
@@ -43,8 +45,8 @@ def hard_mean_square(problem: Problem, scrambling: int) -> Callable[[Floats, Flo
 
     sampler, lines = Sampler(clean, np.eye(size)[None]), sobol_lines(_LINES, size, 0, scrambling)
 
-    def sampled(weights: Floats, output_weights: Floats) -> float:
-        sample = sampler.sample(lines, weights, output_weights)
+    def sampled(weights: Floats, output_weights: Floats, means: Any) -> float:
+        sample = sampler.sample(lines, weights, output_weights, means)
         return float(
             sample.points.weights @ (sample.examples.outputs - sample.examples.labels) ** 2
         )

@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tutelage._committee.model.layout import State
+from tutelage._committee.model.fields import Fields
 from tutelage._committee.problem import Problem
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.jit import Namespace
 
 # Places in the array of parameters. The rule's `numbers` fill it from RULE on.
-NOISE, FLIP, DECAY, RULE = range(4)
+NOISE, FLIP, DECAY, BIAS_RATE, RULE = range(5)
 
 
 def parameter_values(problem: Problem, time: float) -> dict[str, float]:
     """The array of parameters at a time, by their dotted names."""
     return {
-        "teacher.noise": problem.teacher.noise,
-        "teacher.flip": problem.teacher.flip,
+        "teacher.noise": problem.labeller.noise,
+        "teacher.flip": problem.labeller.flip,
         "rule.weight_decay": problem.rule.weight_decay,
+        "rule.bias_rate": problem.rule.bias_rate,
         **{f"rule.{name}": value for name, value in problem.rule.numbers(time).items()},
     }
 
@@ -26,7 +27,8 @@ class Averages(NamedTuple):
     """A rule's averages at one state. The student's fields are x = U y + x⊥.
 
     Attributes:
-        drift: ⟨F yᵀ⟩ T⁻¹ beside ⟨F x⊥ᵀ⟩, of shape (K, M + K).
+        drift: ⟨F yᵀ⟩ T⁻¹ beside ⟨F x⊥ᵀ⟩, of shape (K, M + K), where the fields count from their
+            cluster's means. If there are means, a further column for each cluster has p_c ⟨F⟩_c.
         noise: ⟨F Fᵀ⟩.
         output: The mean step of the output weights.
     """
@@ -36,7 +38,7 @@ class Averages(NamedTuple):
     output: Floats
 
 
-Averager = Callable[[float, State, Floats], Averages]  # from the time, a state and the parameters
+Averager = Callable[[float, Fields, Floats], Averages]  # from the time, a state and the parameters
 
 
 class Method(NamedTuple):
@@ -54,7 +56,7 @@ class Method(NamedTuple):
             rounding limits how well P can be known.
         cancels: Whether ⟨F²⟩ is such a difference of large terms even near perfect learning.
         kernel, constants: If the averages are compiled, they are also
-            `kernel.averages(time, U, P, v, T, parameters, constants)`.
+            `kernel.averages(time, U, P, v, means, T, parameters, constants)`.
     """
 
     name: str
@@ -69,10 +71,10 @@ class Method(NamedTuple):
     constants: Any = None
 
 
-def compiled_method(kernel: Namespace, T: Floats, constants: Floats, **accuracy: Any) -> Method:
+def compiled_method(kernel: Namespace, T: Floats, constants: Any, **accuracy: Any) -> Method:
     """The exact method whose averages are a kernel's."""
 
-    def averages(time: float, state: State, parameters: Floats) -> Averages:
-        return Averages(*kernel.averages(time, *state, T, parameters, constants))
+    def averages(time: float, fields: Fields, parameters: Floats) -> Averages:
+        return Averages(*kernel.averages(time, *fields, T, parameters, constants))
 
     return Method("exact", averages, kernel=kernel, constants=constants, **accuracy)

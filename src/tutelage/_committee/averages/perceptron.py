@@ -15,8 +15,8 @@ from tutelage._numerics.jit import Namespace, entry, named, routine
 
 def closed_form_of(problem: Problem) -> ClosedForm | None:
     """The rule's closed form, if it has one and both outputs are ±1 from single units."""
-    teacher, student, rule = problem.teacher, problem.student, problem.rule
-    if not all(
+    teacher, student, rule = problem.labeller, problem.student, problem.rule
+    if problem.has_means or not all(
         net.is_sign_unit and net.output_weights in (None, 1, (1,)) for net in (teacher, student)
     ):
         return None
@@ -51,7 +51,14 @@ def compiled_form(closed_form: ClosedForm) -> Namespace:
 @cache
 def _kernel(form: Namespace) -> Namespace:
     def averages(
-        time: float, U: Floats, P: Floats, v: Floats, T: Floats, parameters: Floats, _: Floats
+        time: float,
+        U: Floats,
+        P: Floats,
+        v: Floats,
+        means: None,
+        T: Floats,
+        parameters: Floats,
+        _: Floats,
     ) -> tuple[Floats, Floats, Floats]:
         length = math.sqrt(T[0, 0])
         along, across = U[0, 0] * length, math.sqrt(max(P[0, 0], 0.0))
@@ -71,4 +78,4 @@ def perceptron_method(problem: Problem) -> Method | None:
     if not (closed_form := closed_form_of(problem)):
         return None
     kernel = _kernel(compiled_form(closed_form))
-    return compiled_method(kernel, problem.layout.T, np.empty(0), finest_angle=1e-30)
+    return compiled_method(kernel, problem.space.T, np.empty(0), finest_angle=1e-30)

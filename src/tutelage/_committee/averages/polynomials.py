@@ -20,18 +20,18 @@ def power_table(g: Activation, h: Activation) -> Floats:
 
 
 @compiled
-def _factors(C: Floats, M: int, powers: Floats) -> tuple[Floats, Floats]:
+def _factors(C: Floats, shifts: Floats, M: int, powers: Floats) -> tuple[Floats, Floats]:
     """The mean n-th derivative of each unit's activation, and C_ab^n/n!."""
     D, size = len(C), powers.shape[1]
-    means, links = np.zeros((D, size + 2)), np.empty((D, D, size))
+    means, links, moments = np.zeros((D, size + 2)), np.empty((D, D, size)), np.ones(size)
     for a in range(D):
         for power in range(size):
+            if power:
+                lower = (power - 1) * C[a, a] * moments[power - 2]
+                moments[power] = shifts[a] * moments[power - 1] + lower
             falling = powers[0 if a < M else 1, power]
             for n in range(power + 1):
-                moment = 0.0 if (power - n) % 2 else 1.0
-                for odd in range(1, power - n, 2):
-                    moment *= odd * C[a, a]
-                means[a, n] += falling * moment
+                means[a, n] += falling * moments[power - n]
                 falling *= power - n
         for b in range(D):
             links[a, b, 0] = 1.0
@@ -67,11 +67,11 @@ def _quartet(means: Floats, links: Floats, k: int, j: int, a: int, b: int) -> fl
 
 
 @compiled
-def polynomial_products(overlaps: Floats, M: int, powers: Floats) -> Floats:
-    """⟨g_a g_b⟩ for all pairs of units, over a stack of [[T, Rᵀ], [R, Q]]."""
+def polynomial_products(overlaps: Floats, shifts: Floats, M: int, powers: Floats) -> Floats:
+    """⟨g_a g_b⟩ for all pairs of units, over a stack of [[T, Rᵀ], [R, Q]] and the fields' means."""
     out = np.empty(overlaps.shape)
     for state in range(len(out)):
-        means, links = _factors(overlaps[state], M, powers)
+        means, links = _factors(overlaps[state], shifts[state], M, powers)
         for a in range(len(means)):
             for b in range(len(means)):
                 out[state, a, b] = _pair(links[a, b], means[a], means[b])
@@ -79,21 +79,24 @@ def polynomial_products(overlaps: Floats, M: int, powers: Floats) -> Floats:
 
 
 @compiled
-def polynomial_integrals(C: Floats, c: Floats, K: int, powers: Floats) -> Integrals:
-    """SGD's integrals."""
+def polynomial_integrals(
+    C: Floats, shifts: Floats, c: Floats, K: int, powers: Floats
+) -> tuple[Integrals, Floats]:
+    """SGD's integrals for fields with the means `shifts`, and ⟨g′_k δ⟩."""
     D, M = len(C), len(C) - K
-    means, links = _factors(C, M, powers)
+    means, links = _factors(C, shifts, M, powers)
     slopes, fourth = np.empty((K, D)), np.empty((K, K))
-    curvature, products = np.zeros(K), np.zeros(K)
+    curvature, products, steps = np.zeros(K), np.zeros(K), np.zeros(K)
     for k in range(M, D):
         for b in range(D):
             slopes[k - M, b] = _pair(links[k, b], means[k, 1:], means[b, 1:])
             curvature[k - M] += c[b] * _pair(links[k, b], means[k, 2:], means[b])
             products[k - M] += c[b] * _pair(links[k, b], means[k], means[b])
+            steps[k - M] += c[b] * _pair(links[k, b], means[k, 1:], means[b])
         for j in range(M, k + 1):
             total = 0.0
             for a in range(D):
                 for b in range(a + 1):
                     total += c[a] * c[b] * (1 if a == b else 2) * _quartet(means, links, k, j, a, b)
             fourth[k - M, j - M] = fourth[j - M, k - M] = total
-    return slopes, curvature, products, fourth
+    return (slopes, curvature, products, fourth), steps

@@ -2,15 +2,16 @@
 
 import math
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tutelage._committee.averages.polynomials import polynomial_products, power_table
 from tutelage._committee.model.activations import Activation, Form
 from tutelage._numerics.arrays import Floats
+from tutelage._numerics.bivariate import disagreement
 from tutelage._numerics.gaussian_pairs import mean_products
-from tutelage._numerics.jit import inline, kernel
+from tutelage._numerics.jit import compiled, inline, kernel
 from tutelage._numerics.special import MEAN_SIZE, angle
 
 
@@ -54,7 +55,7 @@ def products(g: Activation, h: Activation, M: int, geometry: Geometry) -> Floats
     norms, cosines, sines = geometry
     if g.polynomial and h.polynomial and not (g.has_closed_form and h.has_closed_form):
         overlaps = norms[:, :, None] * cosines * norms[:, None]
-        return polynomial_products(overlaps, M, power_table(g, h))
+        return polynomial_products(overlaps, 0 * norms, M, power_table(g, h))
     _closed_forms(g.form, h.form, M, norms, cosines, sines, out := np.empty(cosines.shape))
     sides = (g, slice(M)), (h, slice(M, None))
     for (one, rows), (other, columns) in combinations_with_replacement(sides, 2):
@@ -63,6 +64,46 @@ def products(g: Activation, h: Activation, M: int, geometry: Geometry) -> Floats
             angles = (cosines[:, rows, columns], sines[:, rows, columns])
             block = mean_products(one.piecewise, other.piecewise, *sizes, *angles)
             out[:, rows, columns], out[:, columns, rows] = block, block.mT
+    return out
+
+
+def shifted_products(
+    g: Activation, h: Activation, M: int, geometry: Geometry, means: Floats
+) -> Floats:
+    """The same for fields with means, which have the shape of the norms."""
+    norms, cosines, sines = geometry
+    if g.polynomial and h.polynomial:
+        overlaps = norms[:, :, None] * cosines * norms[:, None]
+        return polynomial_products(overlaps, means, M, power_table(g, h))
+    out, sides = np.empty(cosines.shape), ((g, slice(M)), (h, slice(M, None)))
+    for (one, rows), (other, columns) in combinations_with_replacement(sides, 2):
+        sizes, shifts = ((x[:, rows].copy(), x[:, columns].copy()) for x in (norms, means))
+        angles = cosines[:, rows, columns].copy(), sines[:, rows, columns].copy()
+        if len(one.sigmoids) == len(other.sigmoids) == 1:
+            block = _sigmoid_pairs(
+                (one.sigmoids[0][0], other.sigmoids[0][0]), sizes, shifts, *angles
+            )
+        else:
+            block = mean_products(one.piecewise, other.piecewise, *sizes, *angles, *shifts)
+            block -= bool(one.sigmoids and other.sigmoids)
+        out[:, rows, columns], out[:, columns, rows] = block, block.mT
+    return out
+
+
+@compiled
+def _sigmoid_pairs(widths: Any, sizes: Any, shifts: Any, cosines: Floats, sines: Floats) -> Floats:
+    """An error function is the mean sign of its field with noise, whose size is the width."""
+    out = np.empty(cosines.shape)
+    for state, i, j in np.ndindex(out.shape):
+        a, b = sizes[0][state, i], sizes[1][state, j]
+        first, second = math.hypot(widths[0], a) + 1e-100, math.hypot(widths[1], b) + 1e-100
+        u, w = widths[0] / first if a else 1.0, widths[1] / second if b else 1.0
+        a, b = a / first, b / second
+        across = math.sqrt(
+            (u * w) ** 2 + (u * b) ** 2 + (w * a) ** 2 + (a * b * sines[state, i, j]) ** 2
+        )
+        h, k = shifts[0][state, i] / first, shifts[1][state, j] / second
+        out[state, i, j] = -2 * disagreement(h, k, a * b * cosines[state, i, j], across)
     return out
 
 

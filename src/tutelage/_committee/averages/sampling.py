@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,23 +33,32 @@ class Sample(NamedTuple):
 
     Attributes:
         bases: For each copy of the lines, the map from their coordinates to the unit Gaussian
-            coordinates of the stacked weights.
+            coordinates of the stacked weights. The copies come cluster by cluster.
+        clusters: How many there are, or 0 if the fields have no means.
     """
 
     examples: Examples
     points: Points
     origins: Floats
     bases: Floats
+    clusters: int
 
     def correlate(self, amounts: Floats) -> Floats:
         """For each column of weighted amounts, its sum with the unit Gaussian coordinates."""
         sums = first_moments(self.origins, self.points, amounts, len(self.bases))
         return (sums @ self.bases.swapaxes(1, 2)).sum(axis=0)
 
+    def by_cluster(self, amounts: Floats) -> Floats:
+        """For each column of weighted amounts, its sum in each cluster."""
+        if not self.clusters:
+            return np.empty((amounts.shape[1], 0))
+        clusters = self.points.copies // (len(self.bases) // self.clusters)
+        return np.array([np.bincount(clusters, column, self.clusters) for column in amounts.T])
+
 
 def dimensions(problem: Problem) -> int:
     """The Gaussian numbers behind one example: a field for each unit, and any label noise."""
-    return problem.teacher.units + problem.student.units + bool(problem.teacher.noise)
+    return problem.labeller.units + problem.student.units + bool(problem.labeller.noise)
 
 
 def symmetries(problem: Problem) -> Floats:
@@ -60,7 +69,7 @@ def symmetries(problem: Problem) -> Floats:
     shifts are used. They also reverse those directions, so that a drift out of the teacher's span
     vanishes with P.
     """
-    K, M = problem.student.units, problem.teacher.units
+    K, M = problem.student.units, problem.labeller.units
     shifts = (tuple((k + shift) % K for k in range(K)) for shift in range(K))
     orders = itertools.permutations(range(K)) if K <= _FULLY_SYMMETRIC_UNITS else shifts
     blocks = [sign * np.eye(K)[list(order)] for order in orders for sign in (1, -1)]
@@ -78,8 +87,13 @@ class Sampler:
     """
 
     def __init__(self, problem: Problem, maps: Floats, levels: Sequence[float] = ()) -> None:
-        self.problem, self.maps, self.batches = problem, maps, Batches(problem)
-        teacher, student = problem.teacher, problem.student
+        self.problem, self.batches, self.chances = (
+            problem,
+            Batches(problem),
+            problem.setting.inputs.chances,
+        )
+        self.maps, self.copies = np.tile(maps, (len(self.chances), 1, 1)), len(maps)
+        teacher, student = problem.labeller, problem.student
         self.sides = [(teacher, range(teacher.units))]
         self.sides.append((student, range(teacher.units, teacher.units + student.units)))
         self.workspace, self.activations = Workspace(), (teacher.g, student.g)
@@ -108,7 +122,7 @@ class Sampler:
     def points_per_line(self) -> int:
         """The most examples that one line gives, with all of its copies."""
         pieces = len(self.edges) + len(self.unsure) + len(self.voters) + 1
-        return len(self.maps) * pieces * (2 if self.problem.teacher.flip else 1)
+        return len(self.maps) * pieces * (2 if self.problem.labeller.flip else 1)
 
     def factor(self, weights: Floats) -> Floats:
         """The matrix that takes unit Gaussian coordinates to the columns of `Examples.fields`."""
@@ -117,9 +131,9 @@ class Sampler:
         factor[-2, -1] = self.noise
         return factor
 
-    def sample(self, lines: Lines, weights: Floats, output_weights: Floats) -> Sample:
-        """The examples for the stacked weights [B; J]/√N."""
-        teacher, factor = self.problem.teacher, self.factor(weights)
+    def sample(self, lines: Lines, weights: Floats, output_weights: Floats, means: Any) -> Sample:
+        """The examples for the stacked weights [B; J]/√N, and the means of `Fields`."""
+        teacher, factor = self.problem.labeller, self.factor(weights)
         readout = np.concatenate([teacher.readout, output_weights])
         direction = _direction(weights, readout, factor.shape[1])
         # For each copy, the reflection that turns the first axis into the lines' direction.
@@ -130,6 +144,8 @@ class Sampler:
         matrices, workspace = factor @ bases, self.workspace
         starts = workspace("starts", len(factor), len(bases) * len(lines.weights))
         transform_origins(lines.origins, matrices, starts)
+        if means is not None:
+            starts[: len(weights)].reshape(*means.T.shape, -1)[:] += means.T[:, :, None]
         starts[-1], slopes = 1, matrices[0, :, 0].copy()
         spreads = np.linalg.norm(weights[:, teacher.units :], axis=1) if self.unsure else ()
         edges = self.edges + [(row, multiple * spreads[row]) for row, multiple in self.unsure]
@@ -140,7 +156,9 @@ class Sampler:
         indices = (workspace(name, most, dtype=np.int64) for name in ("copies", "lines"))
         points = Points(workspace("weights", most), workspace("along", most), *indices)
         count = place_points(lines.weights, lines.offsets, cuts, starts, slopes, points, fields)
-        points.weights[:count] /= points.weights[:count].sum()
+        ends = points.copies[:count].searchsorted(self.copies * np.arange(1, len(self.chances)))
+        for own, chance in zip(np.split(points.weights[:count], ends), self.chances, strict=True):
+            own *= chance / own.sum()
         if teacher.flip:  # Every example comes twice, with both labels.
             for array in (fields, *points):
                 array[count : 2 * count] = array[:count]
@@ -149,9 +167,8 @@ class Sampler:
             points.weights[count : 2 * count] *= self.flip
             count *= 2
         examples = self.batches.observe(fields[:count], output_weights, workspace)
-        return Sample(
-            examples, Points._make(array[:count] for array in points), lines.origins, bases
-        )
+        points = Points._make(array[:count] for array in points)
+        return Sample(examples, points, lines.origins, bases, 0 if means is None else len(means))
 
     def _cuts(
         self, edges: list[tuple[int, float]], fields: Floats, slopes: Floats, readout: Floats
@@ -160,7 +177,7 @@ class Sampler:
         cuts = self.workspace("cuts", len(edges) + len(self.voters), fields.shape[1])
         for (row, level), out in zip(edges, cuts, strict=False):
             np.subtract(level, fields[row], out)
-            if row == 0 and self.problem.teacher.is_sign_unit:
+            if row == 0 and self.problem.labeller.is_sign_unit:
                 out -= fields[-2]
             out /= slopes[row] or 1e-200
         for side, row in zip(self.voters, cuts[len(edges) :], strict=True):

@@ -11,7 +11,7 @@ the general method supplies it.
 """
 
 import math
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,18 +25,20 @@ from tutelage._committee.averages.sgd_integrals import (
     Integrals,
     erf_integrals,
     linear_integrals,
+    shifted_erf_integrals,
     sigmoid_integrals,
     square_integrals,
 )
 from tutelage._committee.model.activations import Activation
-from tutelage._committee.model.layout import State, gram_matrix
+from tutelage._committee.model.fields import Fields, gram_matrix
 from tutelage._committee.problem import Problem
 from tutelage._core.errors import InputError
 from tutelage._numerics.arrays import Floats
 from tutelage._numerics.gaussian_pairs import mean_products
-from tutelage._numerics.jit import Namespace, compiled
+from tutelage._numerics.jit import Namespace, compiled, entry
 
 MOST_FOUR_FIELD_OVERLAPS = 32_768  # K (K + M). One evaluation then takes about half a second.
+MOST_SHIFTED_OVERLAPS = 2048  # the same with means, for one cluster
 _LEARNING_RATE, _OUTPUT_RATE = RULE, RULE + 1
 _RELU_BLUR = 1e-9  # of the smallest norm; see `relu_integrals`
 
@@ -74,7 +76,14 @@ def _assemble(
 
 @compiled
 def _erf_averages(
-    time: float, U: Floats, P: Floats, v: Floats, T: Floats, parameters: Floats, readout: Floats
+    time: float,
+    U: Floats,
+    P: Floats,
+    v: Floats,
+    means: None,
+    T: Floats,
+    parameters: Floats,
+    readout: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     c = _coefficients(readout, v)
     return _assemble(U, P, c, erf_integrals(gram_matrix(U, P, T), c, len(v)), parameters)
@@ -82,10 +91,17 @@ def _erf_averages(
 
 @compiled
 def _polynomial_averages(
-    time: float, U: Floats, P: Floats, v: Floats, T: Floats, parameters: Floats, constants: Floats
+    time: float,
+    U: Floats,
+    P: Floats,
+    v: Floats,
+    means: None,
+    T: Floats,
+    parameters: Floats,
+    constants: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     c, powers = _coefficients(constants[: len(T)], v), constants[len(T) :].reshape(2, -1)
-    integrals = polynomial_integrals(gram_matrix(U, P, T), c, len(v), powers)
+    integrals, _ = polynomial_integrals(gram_matrix(U, P, T), np.zeros(len(c)), c, len(v), powers)
     return _assemble(U, P, c, integrals, parameters)
 
 
@@ -95,30 +111,87 @@ _POLYNOMIAL = Namespace("SGD for polynomials", averages=_polynomial_averages)
 
 def sgd_method(problem: Problem, effort: int) -> Method | None:
     """The closed form if there is one, or else exact first-order terms if the pairs suffice."""
-    teacher = problem.teacher
+    teacher = problem.labeller
     if teacher.is_hard or (teacher.is_sign_unit and (teacher.noise or teacher.flip)):
         return None  # The label is no sum over the teacher's units.
+    if problem.has_means:
+        return _with_means(problem)
     return _closed_form(problem) or _with_sampled_noise(problem, effort)
 
 
+def _accuracy(problem: Problem) -> dict[str, Any]:
+    gap = np.abs(problem.labeller.readout) @ problem.space.lengths
+    largest_step = problem.rule.numbers(0)["learning_rate"] * gap
+    return {"tolerance": 1e-11, "finest_angle": 0.1, "step_square": (0.1 * largest_step) ** 2}
+
+
+def _require_few(problem: Problem, most: int) -> None:
+    if (count := problem.space.K * (problem.space.K + problem.space.M)) > most:
+        raise InputError(
+            f"For these units SGD's theory takes K (K + M) up to {most}, since its cost grows as "
+            f"the square of that, and here it is {count}; use fewer units, or use simulate."
+        )
+
+
+@cache
+def _averaged_over_clusters(integrate: Any) -> Namespace:
+    parts = Namespace(name := f"SGD by {integrate.__name__}", integrate=integrate)
+
+    def averages(
+        time: float,
+        U: Floats,
+        P: Floats,
+        v: Floats,
+        means: Floats,
+        T: Floats,
+        parameters: Floats,
+        constants: Any,
+    ) -> tuple[Floats, Floats, Floats]:
+        (readout, chances, powers), (K, M) = constants, U.shape
+        C, c = gram_matrix(U, P, T), _coefficients(readout, v)
+        drift, noise, output = np.zeros((K, M + K + len(means))), np.zeros((K, K)), np.zeros(K)
+        for cluster, chance in enumerate(chances):
+            integrals, steps = parts.integrate(C, means[cluster], c, K, powers)
+            own = _assemble(U, P, c, integrals, parameters)
+            for k in range(K):
+                for b in range(M + K):
+                    drift[k, b] += chance * own[0][k, b]
+                for j in range(K):
+                    noise[k, j] += chance * own[1][k, j]
+                output[k] += chance * own[2][k]
+                drift[k, M + K + cluster] = chance * parameters[_LEARNING_RATE] * v[k] * steps[k]
+        return drift, noise, output
+
+    return Namespace(name, averages=entry(averages, name, True))
+
+
+def _with_means(problem: Problem) -> Method | None:
+    """The closed form for erf units or polynomials."""
+    g, h, chances = problem.labeller.g, problem.student.g, problem.setting.inputs.chances
+    if g.polynomial and h.polynomial:
+        kernel = _averaged_over_clusters(polynomial_integrals)
+    elif h.key == "erf" and (g is h or not problem.teacher):
+        kernel = _averaged_over_clusters(shifted_erf_integrals)
+    else:
+        return None
+    _require_few(problem, int(MOST_SHIFTED_OVERLAPS / len(chances) ** 0.5))
+    constants = problem.labeller.readout, chances, power_table(g, h)
+    return compiled_method(kernel, problem.space.T, constants, cancels=True, **_accuracy(problem))
+
+
 def _closed_form(problem: Problem) -> Method | None:
-    layout, g, h = problem.layout, problem.teacher.g, problem.student.g
-    K, M, T, readout = layout.K, layout.M, layout.T, problem.teacher.readout
-    largest_step = problem.rule.numbers(0)["learning_rate"] * np.abs(readout) @ T.diagonal() ** 0.5
-    accuracy: dict[str, Any] = {
-        "tolerance": 1e-11,
-        "finest_angle": 0.1,
-        "step_square": (0.1 * largest_step) ** 2,
-    }
+    space, g, h = problem.space, problem.labeller.g, problem.student.g
+    K, M, T, readout = space.K, space.M, space.T, problem.labeller.readout
+    accuracy = _accuracy(problem)
     functions: dict[str, Any] = {"linear": linear_integrals, "square": square_integrals}
     if K + M <= MOST_RELU_UNITS:
         blur = _RELU_BLUR * math.sqrt(min(*problem.squared_norms, *T.diagonal()))
         functions["relu"] = partial(relu_integrals, blur=blur)
 
-    def averages(time: float, state: State, parameters: Floats) -> Averages:
-        c = _coefficients(readout, state.v)
-        integrals = functions[g.key](layout.weights(state), c, K)
-        return Averages(*_assemble(state.U, state.P, c, integrals, parameters))
+    def averages(time: float, fields: Fields, parameters: Floats) -> Averages:
+        c = _coefficients(readout, fields.v)
+        integrals = functions[g.key](space.weights(fields), c, K)
+        return Averages(*_assemble(fields.U, fields.P, c, integrals, parameters))
 
     if g is h and g.key in functions:
         if g.key == "relu":  # Its integrals bend sharply where two units become parallel.
@@ -130,18 +203,13 @@ def _closed_form(problem: Problem) -> Method | None:
         kernel, constants = _POLYNOMIAL, np.append(readout, power_table(g, h))
     else:
         return None
-    if K * (K + M) > MOST_FOUR_FIELD_OVERLAPS:
-        raise InputError(
-            f"For these units SGD's theory takes K (K + M) up to {MOST_FOUR_FIELD_OVERLAPS}, since "
-            f"its cost grows as the square of that, and here it is {K * (K + M)}; use fewer units, "
-            "or use simulate."
-        )
+    _require_few(problem, MOST_FOUR_FIELD_OVERLAPS)
     return compiled_method(kernel, T, constants, cancels=True, **accuracy)
 
 
 def _with_sampled_noise(problem: Problem, effort: int) -> Method | None:
-    layout, g, h = problem.layout, problem.teacher.g, problem.student.g
-    readout, is_trained = problem.teacher.readout, bool(problem.rule.parts().output_step)
+    space, g, h = problem.space, problem.labeller.g, problem.student.g
+    readout, is_trained = problem.labeller.readout, bool(problem.rule.parts().output_step)
     if g.sigmoids and h.sigmoids:
         pairs = partial(sigmoid_integrals, teacher=g.form, student=h.form)
     elif g.is_continuous and h.is_continuous:
@@ -150,11 +218,11 @@ def _with_sampled_noise(problem: Problem, effort: int) -> Method | None:
         return None
 
     def improved(sampled: Method) -> Method:
-        def averages(time: float, state: State, parameters: Floats) -> Averages:
-            noise = sampled.averages(time, state, parameters).noise
-            c = _coefficients(readout, state.v)
-            integrals = pairs(gram_matrix(state.U, state.P, layout.T), c, layout.K)
-            drift, _, output = _assemble(state.U, state.P, c, integrals, parameters)
+        def averages(time: float, fields: Fields, parameters: Floats) -> Averages:
+            noise = sampled.averages(time, fields, parameters).noise
+            c = _coefficients(readout, fields.v)
+            integrals = pairs(gram_matrix(fields.U, fields.P, space.T), c, space.K)
+            drift, _, output = _assemble(fields.U, fields.P, c, integrals, parameters)
             return Averages(drift, noise, output)
 
         return sampled._replace(averages=averages, replicas=tuple(map(improved, sampled.replicas)))

@@ -9,7 +9,8 @@ import numpy as np
 
 from tutelage._committee.model.activations import Form
 from tutelage._numerics.arrays import Floats
-from tutelage._numerics.jit import compiled
+from tutelage._numerics.bivariate import density, disagreement
+from tutelage._numerics.jit import compiled, inline
 from tutelage._numerics.special import arcsin
 
 # ⟨g′_k g′_b⟩, ⟨g″_k δ⟩, ⟨g_k δ⟩ and ⟨g′_k g′_j δ²⟩, for student units k and j and any unit b.
@@ -49,6 +50,63 @@ def erf_integrals(C: Floats, c: Floats, K: int) -> Integrals:
                 total += coefficients[pair] * arcsin(correlations[pair])
             fourth[k, j] = fourth[j, k] = 2 / math.pi * slopes[k, M + j] * total
     return slopes, curvature, products, fourth
+
+
+@compiled
+def _tilted(means: Floats, C: Floats, k: int) -> tuple[float, Floats, Floats]:
+    """⟨g′(z_k)⟩, and the fields' means and covariance under that weight."""
+    width, shifted, given = 1 + C[k, k], np.empty(means.shape), np.empty(C.shape)
+    for a in range(len(C)):
+        shifted[a] = means[a] - means[k] * C[k, a] / width
+        for b in range(len(C)):
+            given[a, b] = C[a, b] - C[k, a] * C[k, b] / width
+    return 2 * density(means[k] / math.sqrt(width)) / math.sqrt(width), shifted, given
+
+
+@inline
+def _erf_mean(means: Floats, C: Floats, a: int) -> float:
+    return math.erf(means[a] / math.sqrt(2 + 2 * C[a, a]))
+
+
+@inline
+def _erf_pair(means: Floats, C: Floats, a: int, b: int) -> float:
+    first, second = math.sqrt(1 + C[a, a]), math.sqrt(1 + C[b, b])
+    cos = C[a, b] / (first * second)
+    sin = math.sqrt(abs((1 - cos) * (1 + cos)))
+    return 1 - 2 * disagreement(means[a] / first, means[b] / second, cos, sin)
+
+
+@compiled
+def shifted_erf_integrals(
+    C: Floats, means: Floats, c: Floats, K: int, powers: Floats
+) -> tuple[Integrals, Floats]:
+    """The integrals for fields with means, and ⟨g′_k δ⟩.
+
+    A first field without any variance is a cluster's label, which counts as it is. The arguments
+    are those of `polynomial_integrals`.
+    """
+    D, M = len(C), len(C) - K
+    first, label = (0, 0.0) if C[0, 0] else (1, means[0])
+    slopes, fourth = np.zeros((K, D)), np.empty((K, K))
+    curvature, products, steps = np.zeros(K), np.zeros(K), np.zeros(K)
+    for k in range(K):
+        weight, shifted, given = _tilted(means, C, M + k)
+        products[k], steps[k] = label * _erf_mean(means, C, M + k), label * weight
+        for b in range(first, D):
+            width = math.sqrt(1 + given[b, b])
+            slopes[k, b] = weight * 2 * density(shifted[b] / width) / width
+            products[k] += c[b] * _erf_pair(means, C, M + k, b)
+            steps[k] += c[b] * weight * _erf_mean(shifted, given, b)
+            curvature[k] -= c[b] * slopes[k, b] * given[M + k, b]  # g″ = −x g′, and Stein's lemma
+        curvature[k] -= shifted[M + k] * steps[k]
+        for j in range(k + 1):
+            (_, twice, both), total = _tilted(shifted, given, M + j), label * label
+            for a in range(first, D):
+                total += 2 * label * c[a] * _erf_mean(twice, both, a)
+                for b in range(first, a + 1):
+                    total += c[a] * c[b] * (1 if a == b else 2) * _erf_pair(twice, both, a, b)
+            fourth[k, j] = fourth[j, k] = slopes[k, M + j] * total
+    return (slopes, curvature, products, fourth), steps
 
 
 def linear_integrals(weights: Floats, c: Floats, K: int) -> Integrals:

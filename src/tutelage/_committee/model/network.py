@@ -43,7 +43,11 @@ class Committee(Description):
         noise: For a teacher, the standard deviation of Gaussian noise. It is added to a real
             label, or before the last sign of a binary one.
         flip: For a teacher with binary labels, the chance that a label is inverted.
+        biases: θ in x_k = J_k·ξ/√N + θ_k, a number or one for each unit. A student's are trained
+            if the rule has a `bias_rate`.
     """
+
+    _optional = ("biases",)
 
     units: Annotated[Count, Field(le=MOST_UNITS)] = 1
     activation: Annotated[str | Hermite | UserActivation, PlainValidator(_activation)] = "sign"
@@ -51,13 +55,13 @@ class Committee(Description):
     output: Annotated[str, one_of("linear", "sign")] = "linear"
     noise: NonNegative = 0.0
     flip: Annotated[NonNegative, Field(le=1)] = 0.0
+    biases: Annotated[Any, numbers(1, "a number, or a list of numbers")] = 0.0
 
     def __post_init__(self) -> None:
-        if isinstance(self.output_weights, tuple) and len(self.output_weights) != self.units:
-            text = f"has {len(self.output_weights)} entries for units = {self.units}"
-            raise InputErrors(
-                [("output_weights", f"{text}; give one number, or one for each unit")]
-            )
+        for name in ("output_weights", "biases"):
+            if isinstance(own := getattr(self, name), tuple) and len(own) != self.units:
+                text = f"has {len(own)} entries for units = {self.units}"
+                raise InputErrors([(name, f"{text}; give one number, or one for each unit")])
         if self.flip and not self.is_binary:
             text = f"= {self.flip} needs binary labels, and these are real"
             raise InputErrors([("flip", f"{text}; use noise instead, or set output = 'sign'")])
@@ -73,6 +77,11 @@ class Committee(Description):
         """The output weights, one for each unit."""
         default = self.output_weights is None
         return np.full(self.units, self.units**-0.5 if default else self.output_weights)
+
+    @property
+    def offsets(self) -> Floats:
+        """The biases, one for each unit."""
+        return np.full(self.units, self.biases)
 
     @property
     def is_hard(self) -> bool:

@@ -99,12 +99,16 @@ class Rule(Description):
     Attributes:
         episode_length: The examples between two applications of the rule's step.
         weight_decay: γ. Each example multiplies all trained weights by 1 − γ/N.
+        bias_rate: η_θ, in θ_k += η_θ F_k/N. The biases do not decay.
     """
+
+    _optional = ("bias_rate",)
 
     name: ClassVar[str]
     title: ClassVar[str]
     episode_length: int
     weight_decay: float
+    bias_rate: float
 
     def __init_subclass__(cls, name: str = "", title: str = "") -> None:
         if name:
@@ -125,11 +129,11 @@ class Rule(Description):
         return {name: value for name, value in self.arguments().items() if callable(value)}
 
     def numbers(self, time: float) -> dict[str, float]:
-        """The numeric parameters at a time, in the order of their definition, without the decay."""
+        """The numeric parameters that a step may read, at a time, in their defined order."""
         return {
             name: at(value, time)
             for name, value in self.arguments().items()
-            if name != "weight_decay" and not isinstance(value, str)
+            if name not in ("weight_decay", "bias_rate") and not isinstance(value, str)
         }
 
     def objection(self, student: Committee, squared_norms: Sequence[float]) -> str | None:

@@ -32,17 +32,17 @@ class Numbers(NamedTuple):
     R: Floats
 
     @classmethod
-    def of(cls, rule: Rule, K: int, M: int) -> Numbers:
-        """The numbers of a rule for K student and M teacher units, with room for the overlaps."""
+    def of(cls, rule: Rule, K: int, M: int, *runs: int) -> Numbers:
+        """Those for K student and M teacher units, with room for the overlaps, for any runs."""
         parts, parameters = rule.parts(), list[float]()
         for part in parts.functions().items():
             for value in (getattr(rule, parameter.name) for parameter in parameters_of(*part)):
                 parameters += value.numbers if isinstance(value, Schedule) else [value]
         K = K if parts.overlaps else 0
-        values = aligned_zeros(1 + K * (K + M) + len(parameters))
-        _, Q, R, rest = np.split(values, np.cumsum([1, K * K, K * M]))
+        values = aligned_zeros(*runs, 1 + K * (K + M) + len(parameters))
+        _, Q, R, rest = np.split(values, np.cumsum([1, K * K, K * M]), -1)
         rest[:] = parameters
-        return cls(values, Q.reshape(K, K), R.reshape(K, M))
+        return cls(values, Q.reshape(*runs, K, K), R.reshape(*runs, K, M))
 
 
 def compiled_rule(rule: Rule, K: int, M: int) -> Namespace:

@@ -23,7 +23,11 @@ from tutelage._numerics.jit import digest
 
 Function = Callable[..., float]
 
-_ENGINE_FIELDS = {"episode_length": (EpisodeLength, 1), "weight_decay": (NonNegative, 0.0)}
+_ENGINE_FIELDS = {
+    "episode_length": (EpisodeLength, 1),
+    "weight_decay": (NonNegative, 0.0),
+    "bias_rate": (NonNegative, 0.0),
+}
 _NO_DEFAULT = inspect.Parameter.empty
 
 
@@ -133,7 +137,7 @@ def rule(  # type: ignore[misc]
     """Make a learning rule from a function that gives F_k in J_k += F_k ξ/√N.
 
     The function takes a `Unit`, then any numeric parameters. Calling the rule sets those, and also
-    `episode_length` and `weight_decay`. Numba compiles the function and the helpers that it calls.
+    `episode_length`, `weight_decay` and `bias_rate`. Numba compiles the function and its helpers.
 
     Args:
         step: unit → F_k. It is applied when the episode ends, so at once for episodes of 1.

@@ -20,8 +20,8 @@ _FEWEST_LOOKS, _MOST_LOOKS = 48, 256
 
 def fill_until_below(
     runner: Runner, log: Log, level: float, errors_of: Callable[[Log], Floats]
-) -> Generator[float, None, tuple[Log, int] | None]:
-    """Like `Runner.fill`. Returns a log and the place in it at which the run stops, if it does."""
+) -> Generator[float, None, Log | None]:
+    """Like `Runner.fill` for one run. One that stops is left there, and returns a log of that."""
     done, last, L = 0, int(log.marks[-1]), runner.length
     stride = last
     while True:
@@ -34,22 +34,24 @@ def fill_until_below(
         trial = runner.blank_log(marks)
         yield from (0.0 for _ in runner.fill(trial))
         places = marks.searchsorted(log.marks[asked])
-        for kept, recorded in zip(log[2:], trial[2:], strict=True):
-            kept[asked] = recorded[places]
+        for name, recorded in trial.records().items():
+            getattr(log, name)[:, asked] = recorded[:, places]
 
-        errors = errors_of(trial)
+        errors = errors_of(trial)[0]
         heights = np.log(errors + 1e-300)
         margin = 2 * np.fmax.reduce(np.abs(np.diff(heights)), initial=0) if stride > 1 else 0
         near = np.flatnonzero(errors < level * np.exp(min(margin, 100)))
         if not len(near):
-            if end == last or not np.isnan(runner.diverged_at):
+            if end == last or not np.isnan(runner.lost_after[0]):
                 yield float((last - done) * L)
                 return None
             stride *= 4
         elif stride == 1 or errors[0] < level:
             yield float((last - done) * L)
-            runner.diverged_at = np.nan  # What came after the stop does not count.
-            return trial, int(near[0])
+            runner.rewind(snapshot)
+            stop = runner.blank_log(marks[near[:1]])
+            yield from (0.0 for _ in runner.fill(stop))
+            return stop
         else:
             runner.rewind(snapshot)
             end, stride = int(marks[max(near[0] - 1, 0)]), stride // 32

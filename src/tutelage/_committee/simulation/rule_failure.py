@@ -17,7 +17,7 @@ def rule_failure(
     problem: Problem, episode: Examples, numbers: Numbers, times: list[float]
 ) -> RuleError:
     """Replay an episode in plain Python, whose exceptions say more than a kernel's status."""
-    rule, K, M = problem.rule, problem.student.units, problem.teacher.units
+    rule, K, M = problem.rule, problem.student.units, problem.labeller.units
     functions, overlaps = rule.parts().functions(), numbers[1:] * rule.parts().overlaps
     kind: Any = UnitWithOverlaps if overlaps else Unit
     place = ""

@@ -17,6 +17,7 @@ from functools import cache
 import numpy as np
 
 from tutelage._committee.problem import Problem
+from tutelage._committee.simulation.engine import Engine, in_random_directions
 from tutelage._committee.simulation.groups import (
     Space,
     apply_pending,
@@ -27,12 +28,14 @@ from tutelage._committee.simulation.groups import (
     scale_rows,
     take_step,
 )
+from tutelage._committee.simulation.sources import Source
 from tutelage._committee.simulation.training import (
     DIVERGED,
     MOVED,
     STILL,
     Log,
     Training,
+    draw_noise,
     respond,
 )
 from tutelage._numerics import signs
@@ -59,17 +62,16 @@ def block_shape(size: int, episode_length: int) -> tuple[int, int]:
     return -(-episode_length // groups), 1
 
 
-class Weights:
-    """One thread's engine for ±1 inputs."""
+class Weights(Engine):
+    """The engine for isotropic ±1 inputs."""
 
-    method = "explicit weights with ±1 inputs"
-
-    def __init__(self, problem: Problem, size: int) -> None:
-        M, L = problem.teacher.units, problem.rule.episode_length
+    def __init__(self, problem: Problem, size: int, source: Source, training: Training) -> None:
+        self.training = training.alone()
+        M, L = problem.labeller.units, problem.rule.episode_length
         rows, (width, episodes) = M + problem.student.units, block_shape(size, L)
         slabs, groups = -(-rows // LANES), -(-episodes * L // width)
         words, planes = signs.word_arrays(groups, size)
-        self.advance = _kernel(problem.spherical, problem.rule.parts().overlaps)
+        self._advance = _kernel(problem.spherical, problem.rule.parts().overlaps)
         self.space = Space(
             size=size,
             width=width,
@@ -93,25 +95,34 @@ class Weights:
         self.space.decay[M:] -= problem.rule.weight_decay / size
 
     @staticmethod
-    def memory(problem: Problem, size: int) -> float:
-        """The bytes that one thread needs: weights, their copy, a start's frames, and the codes."""
-        rows = problem.student.units + problem.teacher.units + LANES
+    def method(problem: Problem, size: int, source: Source) -> str:
+        return "explicit weights with ±1 inputs"
+
+    @staticmethod
+    def memory(problem: Problem, size: int, source: Source) -> float:
+        """The weights, their copy, a start's frames, and the codes."""
+        rows = problem.student.units + problem.labeller.units + LANES
         return size * (4 * 8.0 * rows + problem.rule.episode_length / 4)
 
-    def place(self, factor: Floats, generator: np.random.Generator) -> None:
-        """Start a run from weights that have the factor's overlaps, in random directions.
+    def place(self, lane: int, factor: Floats, generator: np.random.Generator) -> None:
+        self._load(in_random_directions(factor, np.array([self.space.size]), generator))
 
-        Weights along the axes would have the same overlaps, but no Gaussian fields.
-        """
+    def take_up(self, weights: Floats) -> None:
+        self._load(weights / self.space.size**0.5)
+
+    def _load(self, vectors: Floats) -> None:
         space = self.space
         space.pending[:], space.kept[:] = 0, 1
-        # einsum, because the rounding of BLAS depends on its own number of threads.
-        frame = generator.standard_normal((len(factor), space.size))
-        for _ in range(2):  # The second round of orthonormalisation removes the first's rounding.
-            lower = np.linalg.cholesky(np.einsum("in,jn->ij", frame, frame))
-            frame = np.einsum("ij,jn->in", np.linalg.inv(lower), frame)
-        for row, weights in enumerate(np.einsum("ij,jn->in", factor, frame)):
+        for row, weights in enumerate(vectors):
             space.weights[row // LANES, : space.size, row % LANES] = weights
+
+    def weights(self, log: Log) -> Floats:
+        space = self.space
+        slabs = space.weights if log.cursor[0] == log.marks[-1] else space.spare_weights
+        return np.hstack([*slabs])[: space.size, : len(space.spare_readout)].T * space.size**0.5
+
+    def advance(self, streams: Words, log: Log, budget: int) -> int:
+        return self._advance(self.space, self.training, streams[0], log, budget)
 
 
 @cache
@@ -137,7 +148,9 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
             for example in range(min(width, episodes * L - group * width)):
                 for row in range(M + K):
                     training.fields[now, row] = space.fields[row // LANES, example, row % LANES]
-                outcome = respond(training, episode, now, state)
+                if training.noise or training.flip:
+                    draw_noise(training.fields[now], training.noise, training.flip, state)
+                outcome = respond(training, episode, now, 1)
                 if outcome >= DIVERGED:
                     return outcome, episode
                 if training.keep != 1:
@@ -170,7 +183,7 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
 
     def advance(space: Space, training: Training, state: Words, log: Log, budget: int) -> int:
         """Do `budget` blocks and records, or fewer if the run ends or fails."""
-        outcome, (_, K, M) = STILL, log.R.shape
+        outcome, (_, _, K, M) = STILL, log.R.shape
         for _ in range(budget):
             episode, mark = log.cursor[0], log.cursor[1]
             ahead = min(log.marks[mark] - episode, space.episodes)
@@ -189,10 +202,10 @@ def _kernel(is_spherical: bool, shows_overlaps: bool) -> Callable[..., int]:
             if outcome >= DIVERGED:
                 break
             if is_record:
-                measure_overlaps(weights, space.table, log.Q[mark], log.R[mark])
+                measure_overlaps(weights, space.table, log.Q[0, mark], log.R[0, mark])
                 suspend(stream, state)
                 for k in range(K):
-                    log.output_weights[mark, k] = training.readout[M + k]
+                    log.output_weights[0, mark, k] = training.readout[M + k]
                     training.readout[M + k] = space.spare_readout[M + k]
                 log.cursor[0], log.cursor[1] = episode, mark + 1
                 if mark + 1 == len(log.marks):

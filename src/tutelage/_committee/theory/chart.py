@@ -1,16 +1,18 @@
 """The coordinates in which a trajectory is integrated, and the accuracy that each one needs."""
 
 import math
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
 from tutelage._committee.averages.error import error_of_overlaps
-from tutelage._committee.model.layout import State, gram_matrix, split
+from tutelage._committee.model.fields import gram_matrix
+from tutelage._committee.model.layout import State, split
 from tutelage._committee.model.starts import Origin
 from tutelage._committee.theory.clock import Clock
 from tutelage._committee.theory.field import HELD, VectorField, expand
-from tutelage._committee.theory.symmetry import state_classes, unseen_teachers
+from tutelage._committee.theory.symmetry import state_classes, unseen_vectors
 from tutelage._dynamics.integration import Divergence, Equation, Obstacle
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.jit import compiled
@@ -39,33 +41,48 @@ class Chart(Protocol):
 
 def start_of(field: VectorField, origin: Origin) -> tuple[Floats, Integers]:
     """The state at an origin, with its symmetry exact to the last digit, and its classes."""
-    classes = state_classes(field.problem, origin.Q, origin.R, origin.v)
+    layout, pattern = field.layout, origin.gram if origin.pattern is None else origin.pattern
+    classes = state_classes(field.problem, layout, pattern, origin.v, origin.biases)
     first = np.unique(classes, return_index=True)[1]
-    return field.layout.from_overlaps(origin.Q, origin.R, origin.v)[first][classes], classes
+    return layout.from_gram(origin.gram, origin.v, origin.biases)[first][classes], classes
 
 
 @compiled
 def _scales(
-    vector: Floats, T: Floats, finest_angle: float, floors: Floats, reach: Floats, of_v: float
+    vector: Floats,
+    T: Floats,
+    eigenvalues: Floats,
+    fields: tuple[Floats, Floats, Floats],
+    finest_angle: float,
+    floors: Floats,
+    reach: Floats,
+    of_v: float,
 ) -> Floats:
     """Each entry's scale, or NaN for the ℓ of a unit that has collapsed.
 
     They follow each unit's distance from the teacher's span, since small errors consist of that.
     `reach` keeps each unit's largest overlap so far: a tiny one decides when learning sets in.
+    `fields` has their P, the fixed vectors' lengths, and each eigenspace's usual share of P.
     """
-    K, M, scales = len(floors), len(T), np.empty(len(vector))
-    (U, P, _, _), (of_U, of_P, of_outputs, of_logs) = split(vector, K, M), split(scales, K, M)
+    K, (B, F, _), scales, (P, lengths, shares) = len(floors), T.shape, np.empty(len(vector)), fields
+    U, (of_U, of_P, of_outputs, of_biases, of_logs) = split(vector, T, K)[0], split(scales, T, K)
+    across = np.empty(K)
     for k in range(K):
         along = 0.0
-        for m in range(M):
-            along += U[k, m] * dot(T[m], U[k])
+        for a in range(B):
+            for f in range(F):
+                along += eigenvalues[a] * U[a, k, f] * dot(T[a, f], U[a, k])
         square, reach[k] = along + abs(P[k, k]), max(reach[k], math.sqrt(abs(along)))
-        of_P[k, k] = max(abs(P[k, k]), finest_angle**2 * max(square, floors[k])) + SMALLEST_NORM**2
-        for m in range(M):
-            of_U[k, m] = min(math.sqrt(of_P[k, k]), _FIRST_OVERLAP * reach[k]) / math.sqrt(T[m, m])
-        for j in range(k):
-            of_P[k, j] = of_P[j, k] = math.sqrt(of_P[k, k] * of_P[j, j])
+        least = finest_angle**2 * max(square, floors[k])
+        across[k] = math.sqrt(max(abs(P[k, k]), least) + SMALLEST_NORM**2)
+        for a in range(B):
+            for f in range(F):
+                of_U[a, k, f] = min(across[k], _FIRST_OVERLAP * reach[k]) / lengths[f]
+            for j in range(k + 1):
+                of_P[a, k, j] = of_P[a, j, k] = shares[a] * across[k] * across[j]
         of_outputs[k], of_logs[k] = of_v, np.nan if 0 < square < SMALLEST_NORM**2 else 1.0
+        if len(of_biases):
+            of_biases[k] = across[k]
     return scales
 
 
@@ -98,23 +115,25 @@ class SymmetricChart:
     ) -> None:
         problem, layout = field.problem, field.layout
         self.field, self.clock, self.parameters = field, clock, np.array([parameters])
-        (U, P, v), logs = layout.views(state), layout.logs(state)
+        first, logs = layout.views(state), layout.logs(state)
+        U, P, v, biases = first
         if classes is None:
-            classes = state_classes(problem, P, U, v, logs)
-        self.squares = layout.squares(State(U, P, v))
+            classes = state_classes(problem, layout, layout.bordered(U, P), v, biases, logs)
+        self.squares = layout.squares(first)
         if is_absorbed:
             sizes = np.sqrt(self.squares + np.exp(-2 * logs))
-            state = layout.join(*State(U, P, v).sized(1 / sizes), logs + np.log(sizes))
+            state = layout.join(*first.scaled(1 / sizes), logs + np.log(sizes))
         is_free = np.ones(len(state), bool)
-        layout.views(is_free).U[:, unseen_teachers(problem, U)] = False
+        layout.views(is_free).U[..., unseen_vectors(problem, layout, U)] = False
         layout.views(is_free).v[:], layout.logs(is_free)[:] = field.is_trained, is_absorbed
-        _, first, places = np.unique(classes[is_free], return_index=True, return_inverse=True)
-        self.classes, self.entries = np.full(len(state), HELD), np.flatnonzero(is_free)[first]
+        _, entries, places = np.unique(classes[is_free], return_index=True, return_inverse=True)
+        self.classes, self.entries = np.full(len(state), HELD), np.flatnonzero(is_free)[entries]
         self.classes[is_free], self.held, self.start = places, state, state[self.entries]
         is_spread = np.zeros(len(state), bool)
         layout.views(is_spread).P[:] = True
         self.is_spread = is_spread[self.entries]
         self.rhs = field.on_classes(self.classes, state, self.squares, is_absorbed)
+        local = field.on_classes(self.classes, state, self.squares, is_absorbed, is_local=True)
         self._schedules = [
             (field.names.index(f"rule.{name}"), schedule)
             for name, schedule in problem.rule.schedules().items()
@@ -125,8 +144,8 @@ class SymmetricChart:
         least = min([1.0, *filter(None, problem.squared_norms)])
         least = least if problem.student.is_smooth_at_zero else 0.0
         self._floors = least + (0 if is_absorbed else field.method.step_square) * v**2
-        self._reach = np.where(U.any(axis=1) & (not is_absorbed), SMALLEST_NORM, np.inf)
-        self._output_scale = _OUTPUT_SCALE * np.abs(problem.teacher.readout).max() + SMALLEST_NORM
+        self._reach = np.where(U.any(axis=(0, 2)) & (not is_absorbed), SMALLEST_NORM, np.inf)
+        self._output_scale = _OUTPUT_SCALE * np.abs(problem.labeller.readout).max() + SMALLEST_NORM
         self.tolerance = max(tolerance, field.method.tolerance)
         self._asymmetry = _least_difference(layout.views(state))
         self.equation = Equation(
@@ -136,6 +155,7 @@ class SymmetricChart:
             self._is_final,
             clock.breaks,
             patience,
+            partial(self._velocities, rhs=local),
         )
 
     def states(self, points: Floats) -> Floats:
@@ -147,8 +167,10 @@ class SymmetricChart:
     def rough_error(self, point: Floats) -> float:
         """The error at one finite point, quickly, but only to the rounding of the overlaps."""
         layout = self.field.layout
-        U, P, v = layout.views(expand(point, self.classes, self.held))
-        return error_of_overlaps(self.field.problem, gram_matrix(U, P, layout.T)[None], v[None])[0]
+        U, P, v, means = layout.fields(layout.views(expand(point, self.classes, self.held)[None]))
+        return error_of_overlaps(
+            self.field.problem, gram_matrix(U[0], P[0], layout.space.T)[None], v, means
+        )[0]
 
     def parameters_at(self, time: float) -> Floats:
         """The one row of parameters, which lasts until the next call."""
@@ -156,9 +178,9 @@ class SymmetricChart:
             self.parameters[0, place] = schedule(time)
         return self.parameters
 
-    def _velocities(self, time: float, points: Floats) -> Floats:
+    def _velocities(self, time: float, points: Floats, rhs: Any = None) -> Floats:
         parameters = self.parameters_at(time) if self._schedules else self.parameters
-        rates = self.rhs(time, points, parameters)
+        rates = (rhs or self.rhs)(time, points, parameters)
         if rates[0, 0] != rates[0, 0]:
             raise Divergence
         return rates
@@ -166,7 +188,9 @@ class SymmetricChart:
     def _scales(self, point: Floats) -> Floats:
         field, vector = self.field, expand(point, self.classes, self.held)
         accuracy = field.method.finest_angle, self._floors, self._reach, self._output_scale
-        scales = _scales(vector, field.layout.T, *accuracy)
+        layout = field.layout
+        fields = layout.across(vector), layout.lengths, layout.shares
+        scales = _scales(vector, layout.T, layout.blocks.eigenvalues, fields, *accuracy)
         if field.problem.student.is_scale_free and math.isnan(scales.sum()):
             raise Obstacle(
                 f"Q has collapsed below {SMALLEST_NORM**2:g}, "
@@ -190,18 +214,20 @@ class SymmetricChart:
         if time < self.clock.constant_from or problem.student.is_scale_free:
             return False
         if problem.rule.weight_decay and not problem.spherical:
-            U, P, v = self.field.layout.views(self.states(point[None])[0])
+            U, P, v, _ = self.field.layout.views(self.states(point[None])[0])
             return bool(max(np.abs(U).max(), np.abs(P).max() ** 0.5, np.abs(v).max()) < _WIPED_OUT)
         return (
-            not problem.teacher.noise
+            not problem.labeller.noise
             and self.errors(point[None])[0] < LEARNT * self.field.error_unit
         )
 
 
 def _least_difference(state: State) -> float:
     """How far the two most alike student units are from symmetry, unless they have it exactly."""
-    U, P, v = state
-    norms = np.sqrt((U * U).sum(axis=1) + np.abs(P.diagonal())) + SMALLEST_NORM
-    traits = np.column_stack([U / norms[:, None], np.log(norms), v / (np.abs(v).max() or 1)])
+    U, v, biases = np.hstack([*state.U]), state.v, state.biases.reshape(len(state.v), -1)
+    norms = np.sqrt((U * U).sum(axis=1) + np.abs(state.P.sum(axis=0).diagonal())) + SMALLEST_NORM
+    traits = np.column_stack(
+        [U / norms[:, None], np.log(norms), v / (np.abs(v).max() or 1), biases]
+    )
     differences = np.array([np.abs(traits - own).max(axis=1) for own in traits])
     return differences[differences > 0].min(initial=1.0)

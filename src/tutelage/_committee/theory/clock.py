@@ -68,8 +68,8 @@ def clock_of(problem: Problem, until: float) -> Clock:
 
 def _steps(problem: Problem, times: Floats) -> Floats:
     """At each time, a fixed mixture of the rule's steps on fixed examples."""
-    batches, layout, readout = Batches(problem), problem.layout, problem.student.readout
-    batches.use_weights(layout.weights(layout.generic(readout, 1.0, 1.0)))
+    batches, space, readout = Batches(problem), problem.space, problem.student.readout
+    batches.use_weights(space.weights(space.generic(readout, 1.0, 1.0)))
     x = np.tile(np.concatenate([_STUDENT_FIELDS, -_STUDENT_FIELDS]), 2)
     examples = uniform_examples(problem, batches, x, np.repeat([0.9, -0.9], len(x) // 2), readout)
     feedbacks = repeated_feedback(problem, batches, examples)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tutelage._committee.averages.error import require_errors
+from tutelage._committee.dataset import shapes
 from tutelage._committee.model.starts import Origin
 from tutelage._committee.theory.chart import SymmetricChart, start_of
 from tutelage._committee.theory.clock import Clock
@@ -19,13 +20,18 @@ _STOP_PRECISION = 100.0  # how far the error may pass `stop_below`, in tolerance
 _NEGLIGIBLE = 1e-8  # of the error's natural size. Below it, a replica need not agree in digits.
 
 
-class _Curve:
+class Curve:
     """The visits of one vector field, until the last time, an obstacle or the level."""
 
-    def __init__(self, field: VectorField, origin: Origin, clock: Clock) -> None:
+    def __init__(
+        self, field: VectorField, origin: Origin, clock: Clock, tolerance: float = 0.0
+    ) -> None:
         state, self.classes = start_of(field, origin)
-        self.chart = SymmetricChart(field, state, field.parameters, clock, self.classes)
+        self.chart = SymmetricChart(
+            field, state, field.parameters, clock, self.classes, tolerance=tolerance
+        )
         self.field, self.origin = field, origin
+        self.is_replica = bool(tolerance or field.method.scrambling)
         self.visits: dict[float, Visit] = {}
         self.stop: Visit | None = None
         self.obstacle: Obstacle | None = None
@@ -37,7 +43,7 @@ class _Curve:
         first, before = self.origin.time, None
         times = np.union1d(first, with_looks(times, first, is_close=True)) if level else times
         overshoot = 1 + _STOP_PRECISION * self.field.method.tolerance
-        is_precise = bool(level) or not self.field.method.scrambling  # A replica need not be.
+        is_precise = bool(level) or not self.is_replica
         try:
             for visit in trajectory(self.chart, first, times, self.origin.mean_square, is_precise):
                 if level and not self.stop and visit.error() < level:
@@ -65,31 +71,25 @@ class _Curve:
 
     def values(self, visits: list[Visit | None]) -> dict[str, Floats]:
         """The variables of a result. They are NaN where there is no visit."""
-        layout, is_known = (
-            self.field.layout,
-            np.array([visit is not None for visit in visits], bool),
-        )
-        states, errors = (
-            np.full((len(visits), len(self.classes)), np.nan),
-            np.full(len(visits), np.nan),
-        )
-        if known := [visit for visit in visits if visit]:
-            states[is_known], errors[is_known] = (
+        field, known = self.field, [visit for visit in visits if visit]
+        own = {"error": (), **shapes(field.problem, field.layout.B)}
+        values = {name: np.full((len(visits), *shape), np.nan) for name, shape in own.items()}
+        if known:
+            states, errors, layout = (
                 self._stacked(known, "states"),
                 self._stacked(known, "errors"),
+                field.layout,
             )
-            require_errors(errors[is_known])
-            state = layout.views(states[is_known])
-            if self.field.problem.spherical:  # The integrator's error need not show in the norms.
-                state = state.sized(np.sqrt(self.chart.squares / layout.squares(state)))
-            students = layout.weights(state)[:, layout.M :]
-            overlaps = layout.join(state.U @ layout.T, students @ students.mT, state.v, 0 * state.v)
-            # Through the classes once more, so that equal overlaps are equal to the last digit.
-            states[is_known] = overlaps[
-                :, np.unique(self.classes, return_index=True)[1][self.classes]
-            ]
-        R, Q, v = layout.views(states)
-        return {"error": errors, "Q": Q, "R": R, "output_weights": v}
+            require_errors(errors)
+            if field.problem.spherical:  # The integrator's error need not show in the norms.
+                state = layout.views(states)
+                states = layout.join(
+                    *state.sized(np.sqrt(self.chart.squares / layout.squares(state)))
+                )
+            is_known = np.array([visit is not None for visit in visits])
+            for name, array in {"error": errors, **field.variables(states, self.classes)}.items():
+                values[name][is_known] = array
+        return values
 
 
 class Curves:
@@ -112,7 +112,7 @@ class Curves:
         level: float | None,
         report: Callable[[], object],
     ) -> None:
-        self.curves = main, *replicas = [_Curve(field, origin, clock) for field in fields]
+        self.curves = main, *replicas = [Curve(field, origin, clock) for field in fields]
         self.first, self.obstacle, recorded = origin.time, None, set(times.tolist())
         end = times[-1] if len(times) else -np.inf
         for curve in self.curves if len(times) else ():

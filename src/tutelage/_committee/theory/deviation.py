@@ -77,13 +77,16 @@ class DeviationChart:
 
     def __init__(self, outer: SymmetricChart, centre: Floats) -> None:
         self.outer, self.centre, layout = outer, centre, outer.field.layout
-        K = layout.K
-        U, P, v, logs = np.ones((K, layout.M)), np.eye(K), np.ones(K), np.zeros(K)
-        self.diagonal = layout.join(0 * U, P, 0 * v, logs)[outer.entries]
+        ones, zeros = np.ones(layout.K), np.zeros(layout.K)
+        self.diagonal = layout.join(0, np.diag(ones), zeros, 0, zeros)[outer.entries]
         self.orders = 1.0 + outer.is_spread
         self.sizes = np.where(outer.is_spread, self.diagonal, 1)
-        of_P, of_v = layout.T.diagonal().mean(), np.abs(outer.field.problem.teacher.readout).max()
-        self.units = layout.join(U, np.full(P.shape, of_P), of_v * v, logs)[outer.entries]
+        square, of_v = (
+            layout.space.T.diagonal().mean(),
+            np.abs(outer.field.problem.labeller.readout).max(),
+        )
+        of_P = square * layout.shares[:, None, None]
+        self.units = layout.join(1.0, of_P, of_v * ones, square**0.5, zeros)[outer.entries]
         self.nodes = 3 if outer.field.method.cancels else 1
         scales, tolerance = np.ones(len(centre) + 1), max(_TOLERANCE, outer.tolerance)
         self.equation = replace(
@@ -92,6 +95,7 @@ class DeviationChart:
             scales=lambda point: scales,
             tolerance=lambda point: tolerance,
             is_final=self._is_final,
+            nearby=None,
         )
 
     def _nodes(self, points: Floats, nodes: int = 3) -> tuple[Floats, Floats, Floats]:
@@ -168,6 +172,8 @@ class DeviationChart:
 
 def chart_around(outer: SymmetricChart, time: float, point: Floats) -> DeviationChart | None:
     """The chart around an isolated perfect state near a point, if there is one."""
+    if outer.field.problem.setting.inputs.nodes:  # Its slowest modes would hide the others.
+        return None
     moving, centre = ~outer.is_spread, np.where(outer.is_spread, 0, point)
 
     def velocities(rows: Floats) -> Floats:

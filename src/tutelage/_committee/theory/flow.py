@@ -10,14 +10,16 @@ import numpy as np
 
 from tutelage._committee.averages.choice import method_of
 from tutelage._committee.averages.method import Method
+from tutelage._committee.model.inputs import FEW
 from tutelage._committee.model.layout import Layout
 from tutelage._committee.problem import Problem
 from tutelage._committee.theory import searches
-from tutelage._committee.theory.chart import SMALLEST_NORM, SymmetricChart, start_of
+from tutelage._committee.theory.chart import SymmetricChart, start_of
 from tutelage._committee.theory.clock import STEADY, clock_of
-from tutelage._committee.theory.field import SATURATED, VectorField
+from tutelage._committee.theory.field import VectorField
 from tutelage._committee.theory.growth import Growth
 from tutelage._committee.theory.regions import CommitteeRegion, Key
+from tutelage._committee.theory.shapes import LARGEST_LOG, Shapes, coordinate_names
 from tutelage._committee.theory.trajectory import LostDip, Visit, trajectory
 from tutelage._core.errors import InputError
 from tutelage._core.table import Variables
@@ -27,7 +29,7 @@ from tutelage._dynamics.flow import Flow, Plane
 from tutelage._dynamics.integration import Divergence, Obstacle
 from tutelage._numerics.arrays import Floats, Integers
 
-MOST_SEARCHED_UNITS = 16
+MOST_SEARCHED_UNITS, MOST_SEARCHED_EIGENSPACES = 16, 8
 TOLERANCE = 1e-9  # of a step. An end needs less than a curve.
 CRUDE_TOLERANCE = 3e-8  # for the replica of an exact flow
 # `Flow.resolution`, relative to the error's natural size. The error of a jumping output grows with
@@ -37,9 +39,6 @@ _SMOOTH_RESOLUTION, _ANGLE_RESOLUTION, _FREE_ANGLE_RESOLUTION = 1e-10, 1e-7, 1e-
 _PATIENCE = 2  # stalls. Just past a loss of stability, rounding stalls a state that is at rest.
 _EXPLODED = 1e6  # the growth of an error that defeats the integrator long before it overflows
 _PUSH = 1e-6  # in P, off a perfect state that is unstable
-# Below these, a real unit's direction and an overlap's sign are the integrator's error.
-_ZERO_NORM, _ZERO_COSINE = 1e-8, 1e-7
-_LARGEST_LOG = 100.0  # of a norm that is reported, so that its square does not overflow
 _NEW_STATE = 1e-2  # the change of signature after which a visited state is a new guess
 
 
@@ -51,11 +50,13 @@ class CommitteeFlow(Flow):
     def __init__(
         self, problem: Problem, method: Method, effort: int = 1, tolerance: float = TOLERANCE
     ) -> None:
-        self.problem, self.field, self.layout = (
-            problem,
-            VectorField(problem, method),
-            problem.layout,
-        )
+        if (count := len(problem.setting.inputs.blocks.fractions)) > FEW:
+            raise InputError(
+                f"The analysis takes up to {FEW} eigenspaces, and these inputs have "
+                f"{count}; merge some, or use solve."
+            )
+        self.problem, self.field = problem, VectorField(problem, method)
+        self.layout = self.field.layout
         self.method, self.effort, self.tolerance = method.name, effort, tolerance
         self.parameters, self.has_start = self.field.parameters[None], problem.origin is not None
         self.first_time = problem.start.first_time
@@ -63,11 +64,12 @@ class CommitteeFlow(Flow):
         self.constant_from = self.clock.constant_from - self.first_time
         self.growth = Growth(self.field, self.parameters[0], self.clock.is_constant)
         # Noise or decay keeps real outputs off the teacher's, unless the rule can slow down.
-        is_disturbed = problem.teacher.noise or (
+        is_disturbed = problem.labeller.noise or (
             problem.rule.weight_decay and not problem.spherical
         )
         can_anneal = not self.clock.is_constant or problem.rule.parts().overlaps
         self.can_reach_zero = bool(problem.student.is_scale_free or can_anneal or not is_disturbed)
+        self.can_reach_zero &= problem.teacher is not None  # Gaussian clusters overlap.
 
     @cached_property
     def resolution(self) -> float:  # type: ignore[override]
@@ -133,7 +135,9 @@ class CommitteeFlow(Flow):
                 raise
             # When the error returns is unknown, but where it goes then does not depend on that.
             pushed = start.copy()
-            self.layout.views(pushed).P[:] += _PUSH * np.eye(self.layout.K)
+            self.layout.views(pushed).P[:] += (
+                _PUSH * self.layout.shares[:, None, None] * np.eye(self.layout.K)
+            )
             chart = SymmetricChart(
                 self.field, pushed, self.parameters[0], self.clock, None, *settings
             )
@@ -150,7 +154,11 @@ class CommitteeFlow(Flow):
         if self.clock.is_constant:
             return Divergence()
         # If the steps are going to shrink, the student might yet return from beyond overflow.
-        state, averages = self.layout.views(chart.held), self.field.method.averages
+        stack, averages = (
+            self.layout.fields(self.layout.views(chart.held[None])),
+            self.field.method.averages,
+        )
+        state = stack.first()
         later = [obstacle.time, *self.clock.breaks[self.clock.breaks > obstacle.time]]
         now, *others = (averages(t, state, chart.parameters_at(t)[0]).noise.trace() for t in later)
         return Divergence() if min(others, default=now) >= now else Obstacle(str(obstacle))
@@ -158,48 +166,15 @@ class CommitteeFlow(Flow):
     def errors(self, states: Floats, cells: Integers) -> Floats:
         return self.field.errors(states)
 
-    def _shape(self, states: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each unit's ln √Q_kk, its cosines with the teacher's units and the student's, and v."""
-        state, logs, T = self.layout.views(states), self.layout.logs(states), self.layout.T
-        norms = np.sqrt(np.maximum(self.layout.squares(state), 0)) + 1e-300
-        least = SMALLEST_NORM if self.problem.student.is_scale_free else _ZERO_NORM
-        Q, R = self.layout.overlaps(state.sized(np.where(norms > least, 1 / norms, 0)))
-        return logs + np.log(norms), R / np.sqrt(T.diagonal()), Q, state.v
-
     @property
     def coordinates(self) -> np.ndarray:
-        students, teachers = range(1, self.layout.K + 1), range(1, self.layout.M + 1)
-        names = [f"norm_{k}" for k in students]
-        names += [f"rho_{k}_{m}" for k in students for m in teachers]
-        names += [f"cosine_{k}_{j}" for k in students for j in students if k < j]
-        return np.array(names + [f"v_{k}" for k in students if self.field.is_trained])
+        return coordinate_names(self.field)
 
     def describe(self, states: Floats) -> tuple[Variables, dict[str, np.ndarray]]:
-        (logs, along, among, v), K, M = self._shape(states), self.layout.K, self.layout.M
-        norms = np.where(logs > 2 * SATURATED, np.inf, np.exp(np.minimum(logs, _LARGEST_LOG)))[
-            :, :, None
-        ]
-        pairs, trained = np.triu_indices(K, 1), range(K * self.field.is_trained)
-        columns = [norms[:, :, 0], along.reshape(-1, K * M), among[:, *pairs], v[:, trained]]
-
-        def overlaps(cosines: Floats, sizes: Floats) -> Floats:
-            return cosines * np.where(np.isinf(sizes) & (np.abs(cosines) < _ZERO_COSINE), 0, sizes)
-
-        lengths = np.sqrt(self.layout.T.diagonal())
-        variables: Variables = {
-            "state": (("coordinate",), np.hstack(columns)),
-            "Q": (("unit", "other_unit"), overlaps(among, norms * norms.swapaxes(1, 2))),
-            "R": (("unit", "teacher_unit"), overlaps(along, norms * lengths)),
-            "output_weights": (("unit",), v),
-        }
-        units = {"unit": np.arange(K), "other_unit": np.arange(K), "teacher_unit": np.arange(M)}
-        return variables, {"coordinate": self.coordinates, **units}
+        return Shapes(self.field, states).described()
 
     def signature(self, states: Floats) -> Floats:
-        logs, along, among, v = self._shape(states)
-        sizes = np.logaddexp(np.minimum(logs, 2 * SATURATED), -4) / 3
-        parts = sizes, along, along.sum(axis=1), along.sum(axis=2), among, v
-        return np.hstack([np.sort(part.reshape(len(states), part[:1].size)) for part in parts])
+        return Shapes(self.field, states).signature()
 
     def region(self, key: Hashable) -> CommitteeRegion:
         assert isinstance(key, Key)
@@ -214,10 +189,14 @@ class CommitteeFlow(Flow):
 
     def searches(self, effort: int) -> Iterator[tuple[Hashable, Floats]]:
         self._require_constant()
-        if self.layout.K + self.layout.M > MOST_SEARCHED_UNITS:
+        if (
+            self.layout.K + self.layout.F > MOST_SEARCHED_UNITS
+            or self.layout.B > MOST_SEARCHED_EIGENSPACES
+        ):
             raise InputError(
-                f"Fixed points are sought for up to {MOST_SEARCHED_UNITS} units in all; for more, "
-                "tl.fate gives the one that a start leads to."
+                f"Fixed points are sought for up to {MOST_SEARCHED_UNITS} units and axes in all, "
+                f"and {MOST_SEARCHED_EIGENSPACES} eigenspaces; for more, tl.fate gives the one "
+                "that a start leads to."
             )
         yield from searches.random_guesses(self.field, self.growth, self.region, effort)
         if self.has_start:  # so that no plateau and no end of the start is missed
@@ -236,18 +215,24 @@ class CommitteeFlow(Flow):
     def plane(self) -> Plane | None:
         self._require_constant()
         layout = self.layout
-        if layout.K * layout.M > 1 or self.field.is_trained or self.problem.spherical:
+        if (
+            layout.K * layout.F > 1
+            or not layout.is_plain
+            or self.field.is_trained
+            or self.problem.spherical
+        ):
             return None
-        length = np.sqrt(layout.T[0, 0])
+        length = layout.lengths[0]
 
         def to_region(points: Floats) -> Floats:
             angles, norms = np.pi * points[:, :1], points[:, 1:]
             v = np.full(norms.shape, self.field.readout[0])
-            return layout.join(norms * np.cos(angles) / length, (norms * np.sin(angles)) ** 2, v)
+            parts = norms * np.cos(angles) / length, (norms * np.sin(angles)) ** 2
+            return layout.join(*(own[:, None, None] for own in parts), v, 0)
 
         def from_states(states: Floats) -> Floats:
             along, across, logs = polar_parts(layout, states)
-            norms = np.hypot(along, across) * np.exp(np.minimum(logs, _LARGEST_LOG))
+            norms = np.hypot(along, across) * np.exp(np.minimum(logs, LARGEST_LOG))
             return np.column_stack([np.arctan2(across, along) / np.pi, norms])
 
         region = self.region(Key((False,)))
@@ -256,16 +241,18 @@ class CommitteeFlow(Flow):
 
 def polar_parts(layout: Layout, states: Floats) -> tuple[Floats, Floats, Floats]:
     """One unit's lengths along one teacher unit and across it, and its log scale."""
-    U, P, _ = layout.views(states)
-    along, across = U[:, 0, 0] * np.sqrt(layout.T[0, 0]), np.sqrt(np.maximum(P[:, 0, 0], 0))
+    U, P, *_ = layout.views(states)
+    along, across = U[:, 0, 0, 0] * layout.lengths[0], np.sqrt(np.maximum(P[:, 0, 0, 0], 0))
     return along, across, layout.logs(states)[:, 0]
 
 
 def _backward(chart: SymmetricChart, times: Floats) -> Iterator[Visit]:
     """The visits back in time, until they reach overlaps that no weights have."""
     forward = chart.equation.velocities
-    chart.equation = replace(chart.equation, velocities=lambda time, points: -forward(time, points))
+    chart.equation = replace(
+        chart.equation, velocities=lambda time, points: -forward(time, points), nearby=None
+    )
     for visit in Visit(0.0, chart, chart.start).onward(times):
         yield visit
-        if chart.field.layout.views(visit.state()).P.diagonal().min() < 0:
+        if chart.field.layout.views(visit.state()).P.diagonal(0, 1, 2).min() < 0:
             raise Obstacle("the overlaps are no longer possible.")

@@ -33,7 +33,7 @@ class Growth:
 
     def _generic(self, norm: float) -> Averages:
         field = self.field
-        state = field.layout.generic(field.readout, norm, norm)
+        state = field.problem.space.generic(field.readout, norm, norm)
         return field.method.averages(field.problem.start.first_time, state, self.parameters)
 
     @cached_property

@@ -33,7 +33,7 @@ _SIGN, _CLOCK, _SPHERE, _PARAMETERS = range(4)  # places in a cell's table
 
 def polar_form_of(problem: Problem) -> ClosedForm | None:
     """The rule's closed form, if it applies and the start has an angle and a norm."""
-    if not isinstance(problem.start, Overlaps) or problem.rule.schedules():
+    if not isinstance(problem.start, Overlaps) or problem.rule.schedules() or not problem.is_plain:
         return None
     if not (closed_form := closed_form_of(problem)):
         return None
@@ -42,7 +42,7 @@ def polar_form_of(problem: Problem) -> ClosedForm | None:
 
 
 def _overlaps(start: Any) -> list[float]:
-    return [x[0][0] if isinstance(x, tuple) else x for x in (start.Q, start.R, start.T)]
+    return [np.ravel(x)[0] if isinstance(x, tuple) else x for x in (start.Q, start.R, start.T)]
 
 
 @cache
@@ -77,10 +77,11 @@ class PolarFlow(CommitteeFlow):
         self.is_spherical = np.array([own.spherical for own in problems])
         self.error_scales = np.array([own.error_scale for own in problems])
         self.Q, self.R, _ = np.array([_overlaps(own.start) for own in problems]).T
-        self.T = self.layout.T[0, 0]
+        self.T = self.layout.T[0, 0, 0]
 
     def _states(self, U: Floats, P: Floats, logs: Floats) -> Floats:
-        return self.layout.join(U, P, np.ones((*U.shape, 1)), logs[..., None])
+        blocks = (own[..., None, None, None] for own in (U, P))
+        return self.layout.join(*blocks, np.ones((*U.shape, 1)), 0, logs[..., None])
 
     def start(self) -> Floats:
         return self._states(

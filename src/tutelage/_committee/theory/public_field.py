@@ -19,7 +19,9 @@ class Field:
     """`field(time, y)` is dy/dα. Like SciPy, it takes one state, or a column for each of many.
 
     y holds U = R T⁻¹ by rows, then the upper triangle of P = Q − U Rᵀ, then any trained output
-    weights. These keep a small angle's digits, which Q and R lose.
+    weights. These keep a small angle's digits, which Q and R lose. For structured inputs, U and P
+    come for each eigenspace, a `Mixture`'s axes count as the teacher's first units, and any trained
+    biases are last.
 
     Attributes:
         start, start_time: The problem's first state and time.
@@ -28,20 +30,30 @@ class Field:
 
     def __init__(self, field: VectorField, origin: Origin) -> None:
         self._field, layout = field, field.layout
-        K, M = layout.K, layout.M
-        self._held = layout.from_overlaps(origin.Q, origin.R, origin.v)
-        pairs = np.zeros((K, K), int)
-        rows, columns = np.triu_indices(K)
-        pairs[rows, columns] = pairs[columns, rows] = K * M + np.arange(len(rows))
-        outputs = pairs.max() + 1 + np.arange(K) if field.is_trained else np.full(K, HELD)
-        self._classes = layout.join(np.arange(K * M), pairs, outputs, np.full(K, HELD))
-        places, entries = np.unique(self._classes, return_index=True)
-        self._entries = entries[places != HELD]
-        self._rhs = field.on_classes(self._classes, self._held, origin.Q.diagonal().copy())
+        B, K, F = layout.B, layout.K, layout.F
+        self._held = layout.from_gram(origin.gram, origin.v, origin.biases)
+        units, blocks = range(1, K + 1), [f"_in_{a + 1}" for a in range(B)] if B > 1 else [""]
+        names = layout.join(
+            np.array(
+                [[[f"U_{k}_{f + 1}{a}" for f in range(F)] for k in units] for a in blocks], object
+            ),
+            np.array(
+                [[[f"P_{min(k, j)}_{max(k, j)}{a}" for j in units] for k in units] for a in blocks],
+                object,
+            ),
+            np.array([f"v_{k}" * field.is_trained for k in units], object),
+            [f"bias_{k}" for k in units],
+            np.full(K, "", object),
+        )
+        self.coordinates = list(dict.fromkeys(filter(None, names)))
+        places = {name: place for place, name in enumerate(self.coordinates)}
+        self._classes = np.array([places.get(name, HELD) for name in names])
+        found, entries = np.unique(self._classes, return_index=True)
+        self._entries = entries[found != HELD]
+        self._rhs = field.on_classes(
+            self._classes, self._held, layout.squares(layout.views(self._held))
+        )
         self.start, self.start_time = self._held[self._entries], origin.time
-        self.coordinates = [f"U_{k + 1}_{m + 1}" for k in range(K) for m in range(M)]
-        self.coordinates += [f"P_{k + 1}_{j + 1}" for k, j in zip(rows, columns, strict=True)]
-        self.coordinates += [f"v_{k + 1}" for k in range(K) if field.is_trained]
 
     def _points(self, y: Any) -> Floats:
         points = np.asarray(y, float)
@@ -93,20 +105,25 @@ class Field:
 
     def unpack(self, y: Any) -> xr.Dataset:
         """`error`, `Q`, `R`, `output_weights` and `T`. Columns give the dimension `state`."""
-        layout, states = self._field.layout, self._states(y)
-        state = layout.views(states if np.ndim(y) > 1 else states[0])
-        Q, R = layout.overlaps(state)
-        values = {"error": self.error(y), "Q": Q, "R": R, "output_weights": state.v}
+        field, states = self._field, self._states(y)
+        values = {
+            "error": self.error(y),
+            **field.variables(states if np.ndim(y) > 1 else states[0]),
+        }
         leading = {"state": np.arange(len(states))} if np.ndim(y) > 1 else {}
-        return labelled(self._field.problem, leading, values, {})
+        return labelled(field.problem, leading, values, {}, field.layout.blocks.eigenvalues)
 
     def pack(self, Q: Any, R: Any, output_weights: Any = None) -> Floats:
         """The state with these overlaps. The output weights are the start's unless given."""
-        layout = self._field.layout
+        if not (layout := self._field.layout).is_plain:
+            raise InputError(
+                "Q and R do not decide a state with structured inputs or biases; give the problem "
+                "these tl.Overlaps, and take the start of its field."
+            )
         v = (
             layout.views(self._held).v
             if output_weights is None
             else np.asarray(output_weights, float)
         )
-        Q, R = np.reshape(Q, (layout.K, layout.K)), np.reshape(R, (layout.K, layout.M))
-        return layout.from_overlaps(np.asarray(Q, float), np.asarray(R, float), v)[self._entries]
+        Q, R = np.reshape(Q, (layout.K, layout.K)), np.reshape(R, (layout.K, layout.F))
+        return layout.from_gram(layout.bordered(R[None], Q[None]), v, 0 * v)[self._entries]

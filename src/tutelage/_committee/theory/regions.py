@@ -40,14 +40,17 @@ def _mean(classes: tuple[int, ...]) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _moves(K: int, M: int, is_trained: bool, classes: tuple[int, ...] | None) -> Floats:
+def _moves(layout: Layout, is_trained: bool, classes: tuple[int, ...] | None) -> Floats:
     """Independent moves as columns. P may be singular, so they add only matrices x xᵀ to it."""
-    layout, zeros = Layout(K, np.eye(M)), State(np.zeros((K, M)), np.zeros((K, K)), np.zeros(K))
-    moves = [zeros._replace(U=U.reshape(K, M)) for U in np.eye(K * M)]
-    moves += [zeros._replace(v=v) for v in np.eye(K) if is_trained]
-    for pair in itertools.combinations_with_replacement(np.eye(K), 2):
-        moves.append(zeros._replace(P=np.outer(np.maximum(*pair), np.maximum(*pair))))
-    vectors = np.array([layout.join(*move) for move in moves])
+    zeros = np.zeros(layout.K)
+    is_free = layout.join(1, 0, zeros + is_trained, 1) > 0
+    moves = [*np.eye(len(is_free))[is_free]]
+    for block in np.eye(layout.B)[:, :, None, None]:
+        for pair in itertools.combinations_with_replacement(np.eye(layout.K), 2):
+            moves.append(
+                layout.join(0, block * np.outer(np.maximum(*pair), np.maximum(*pair)), zeros, 0)
+            )
+    vectors = np.array(moves)
     if classes is None:
         return vectors.T
     independent: list[Floats] = []
@@ -98,8 +101,11 @@ class CommitteeRegion(Region):
 
     def _stretches(self, state: State, units: Floats) -> Floats:
         """The move that multiplies these units' weights by one growing factor."""
-        U, P, v = state
-        return self.layout.join(U * units[:, None], P * (units[:, None] + units), 0 * v)
+        U, P, v, biases = state
+        biases = (
+            biases * units[: self.layout.biases] * self.is_at_infinity
+        )  # The sphere leaves them.
+        return self.layout.join(U * units[:, None], P * (units[:, None] + units), 0 * v, biases)
 
     def velocity(self, points: Floats, cells: Integers) -> Floats:
         layout, time = self.layout, self.field.problem.start.first_time
@@ -107,8 +113,10 @@ class CommitteeRegion(Region):
         states = self.states(layout.join(*state))
         rates = self.field.rhs(time, states, self.parameters[cells])[:, : points.shape[1]]
         if self.is_at_infinity:
-            dU, dP, _ = layout.views(rates)
-            growth = ((state.U @ layout.T) * dU).sum(axis=2) + dP.diagonal(0, 1, 2) / 2
+            dU, dP, *_ = layout.views(rates)
+            growth = (((state.U @ layout.T) * dU).sum(axis=3) + dP.diagonal(0, 2, 3) / 2).sum(
+                axis=1
+            )
             squares = layout.squares(state)[:, self.infinite]
             # The second factor draws the mean square norm back to 1.
             common = growth[:, self.infinite].sum(axis=1) / squares.sum(axis=1)
@@ -120,19 +128,20 @@ class CommitteeRegion(Region):
         """Beside finite units or trained output weights, infinite units are all but frozen."""
         is_frozen = self.infinite & (self.field.is_trained or not self.infinite.all())
         paces = np.where(is_frozen, np.exp(-SATURATED), 1)
-        of_U, of_P = paces[:, None].repeat(self.layout.M, 1), np.maximum.outer(paces, paces)
-        return self.velocity(points, cells) / self.layout.join(of_U, of_P, np.ones(len(paces)))
+        of_P, of_v = np.maximum.outer(paces, paces), np.ones(len(paces))
+        return self.velocity(points, cells) / self.layout.join(paces[:, None], of_P, of_v, paces)
 
     def basis(self, points: Floats) -> Floats:
         layout, state = self.layout, self.layout.views(points)
         squares = np.maximum(layout.squares(state), _SMOOTH_SQUARE if self.may_vanish else 0)
-        across = np.sqrt(np.maximum(state.P.diagonal(0, 1, 2), self.finest_angle**2 * squares))
-        of_U = np.sqrt(squares[:, :, None] / layout.T.diagonal())
-        of_v = np.abs(state.v) + _OUTPUT_MOVE * np.abs(self.field.problem.teacher.readout).max()
-        sizes = layout.join(of_U, across[:, :, None] * across[:, None], of_v)
-        return sizes[:, :, None] * _moves(
-            layout.K, layout.M, self.field.is_trained, self.key.classes
+        least = self.finest_angle**2 * squares[:, None] * layout.blocks.fractions[:, None]
+        across = np.sqrt(np.maximum(state.P.diagonal(0, 2, 3), least))[..., None]
+        norms = np.sqrt(squares * layout.blocks.mean)
+        of_v = np.abs(state.v) + _OUTPUT_MOVE * np.abs(self.field.problem.labeller.readout).max()
+        sizes = layout.join(
+            norms[:, None, :, None] / layout.lengths, across * across.mT, of_v, norms
         )
+        return sizes[:, :, None] * _moves(layout, self.field.is_trained, self.key.classes)
 
     def gauge_directions(self, points: Floats) -> Floats:
         """On the sphere, those that only change a unit's norm."""
@@ -149,7 +158,7 @@ class CommitteeRegion(Region):
     def is_on_kink(self, point: Floats) -> bool:
         """Sharp units feel the angle to the other units' span, which is the root of P."""
         state = self.layout.views(point)
-        P = state.sized((self.layout.squares(state) + 1e-300) ** -0.5).P
+        P = state.sized((self.layout.squares(state) + 1e-300) ** -0.5).P.sum(axis=0)
         is_sharp = self.is_at_infinity or not self.may_vanish
         return bool(is_sharp and np.linalg.eigvalsh(P)[0] < _RESOLVED_SHARE**2)
 
@@ -158,24 +167,24 @@ class CommitteeRegion(Region):
         if self.growth.is_unbounded:
             return _MOST_GROWING
         if self.growth.can_saturate:
-            return _MOST_SATURATING * max(1, self.layout.T.max())
+            return _MOST_SATURATING * max(1, self.layout.T.sum(axis=0).max())
         return _MOST_SQUARE
 
     def nearest(self, points: Floats) -> Floats:
         layout = self.layout
-        U, P, v = layout.views(self._symmetric(np.nan_to_num(points)))
-        norms = np.sqrt(np.abs(P.diagonal(0, 1, 2)))[:, :, None] + 1e-150
+        U, P, v, biases = layout.views(self._symmetric(np.nan_to_num(points)))
+        norms = np.sqrt(np.abs(P.diagonal(0, 2, 3)))[..., None] + 1e-150
         values, vectors = np.linalg.eigh(P / norms / norms.mT)
-        lacking = norms * vectors * np.sqrt(np.maximum(-values, 0))[:, None]
-        state = self._on_sphere(State(U, P + lacking @ lacking.mT, v))
+        lacking = norms * vectors * np.sqrt(np.maximum(-values, 0))[..., None, :]
+        state = self._on_sphere(State(U, P + lacking @ lacking.mT, v, biases))
         squares = layout.squares(state)
         # What rounding leaves of an angle of 0 would show in a sign unit's error as its root.
         least_angle = min(_ROUNDED_ANGLE, _RESOLVED_SHARE * self.finest_angle)
-        is_across = state.P.diagonal(0, 1, 2) > least_angle**2 * squares
-        state.P[:] *= is_across[:, :, None] & is_across[:, None]
+        is_across = state.P.diagonal(0, 2, 3) > least_angle**2 * squares[:, None]
+        state.P[:] *= is_across[..., None] & is_across[..., None, :]
         if self.is_at_infinity:
             mean = squares[:, self.infinite].mean(axis=1, keepdims=True) + 1e-300
-            state = state.sized(np.where(self.infinite, mean**-0.5, 1))
+            state = state.scaled(np.where(self.infinite, mean**-0.5, 1))
             squares = layout.squares(state)
         least = np.where(
             self.infinite, _LEAST_INFINITE_SQUARE, 0 if self.may_vanish else _LEAST_SQUARE

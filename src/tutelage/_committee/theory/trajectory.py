@@ -79,6 +79,8 @@ def with_looks(times: Floats, first: float, is_close: bool) -> Floats:
 def can_rest_on_teacher(problem: Problem) -> bool:
     """Whether a student with real outputs could equal its teacher, and then take no steps."""
     teacher, decay = problem.teacher, problem.rule.weight_decay and not problem.spherical
+    if not teacher:
+        return False
     return not (problem.student.is_scale_free or teacher.is_scale_free or teacher.noise or decay)
 
 
@@ -94,7 +96,9 @@ def trajectory(
     field, visit = chart.field, Visit(first, chart, chart.start)
     may_return = not chart.clock.is_constant or mean_square is not None
     level = _SMALL_ERROR * field.error_unit if can_rest_on_teacher(field.problem) else 0.0
-    largest_spread = np.inf if may_return else _SMALL_SPREAD * field.layout.T.diagonal().max()
+    largest_spread = (
+        np.inf if may_return else _SMALL_SPREAD * field.layout.T.sum(axis=0).diagonal().max()
+    )
 
     def is_small(own: Visit) -> bool:
         is_near = level and own.point[chart.is_spread].max() < largest_spread

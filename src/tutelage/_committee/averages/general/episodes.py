@@ -17,6 +17,7 @@ from scipy import sparse, special
 
 from tutelage._committee.averages.batches import Cases
 from tutelage._committee.averages.sampling import Sample, Sampler, dimensions
+from tutelage._committee.model.fields import Fields
 from tutelage._committee.model.network import Committee
 from tutelage._committee.problem import Problem
 from tutelage._committee.rules.reading import may_read
@@ -57,7 +58,8 @@ def _is_discrete(network: Committee) -> bool:
 def _has_few_outcomes(problem: Problem) -> bool:
     # Trained output weights would change the outcomes at every step.
     is_fixed = problem.student.is_hard or problem.rule.parts().output_step is None
-    return is_fixed and all(map(_is_discrete, (problem.teacher, problem.student)))
+    networks = filter(None, (problem.teacher, problem.student))
+    return is_fixed and all(map(_is_discrete, networks))
 
 
 def _ways(length: int, kinds: int) -> int:
@@ -105,7 +107,7 @@ class Episodes:
         self.by_position = may_read(self.parts, "position")
         self.is_discrete = _has_few_outcomes(problem)
 
-    def cases(self, sample: Sample, weights: Floats, output_weights: Floats) -> Cases:
+    def cases(self, sample: Sample, weights: Floats, state: Fields) -> Cases:
         """The cases of a sample, which was drawn for these stacked weights."""
         positions = (self.lines.spare[:, 0] * self.length).astype(np.int64)
         if self.parts.feedback is None:
@@ -119,22 +121,35 @@ class Episodes:
             return listed_cases
         own = (sample.examples.outputs, sample.examples.labels)
         positions = positions[sample.points.lines]
-        others = self._sampled_others(weights, output_weights)
+        others = self._sampled_others(weights, state)
         return Cases.one_each(
             self.sampler.batches.judge(own, others, sample.points.lines, positions), positions
         )
 
     @cached_property
-    def _other_coordinates(self) -> tuple[Floats, Floats]:
-        """For each other example of each line, its Gaussian numbers and the number for its flip."""
-        spare = self.lines.spare[:, 1:].reshape(-1, dimensions(self.problem) + 1)
-        return special.ndtri(spare[:, :-1]), spare[:, -1].copy()
+    def _other_coordinates(self) -> tuple[Floats, Integers, Floats]:
+        """For each other example of each line: its Gaussian numbers, its cluster, and the number
+        for its flip, which is what the choice of the cluster leaves of one coordinate.
+        """
+        spare, chances = (
+            self.lines.spare[:, 1:].reshape(-1, dimensions(self.problem) + 1),
+            self.sampler.chances,
+        )
+        below = np.cumsum(chances) - chances
+        clusters = below.searchsorted(spare[:, -1], "right") - 1
+        return (
+            special.ndtri(spare[:, :-1]),
+            clusters,
+            (spare[:, -1] - below[clusters]) / chances[clusters],
+        )
 
-    def _sampled_others(self, weights: Floats, output_weights: Floats) -> Floats:
-        normals, uniforms = self._other_coordinates
+    def _sampled_others(self, weights: Floats, state: Fields) -> Floats:
+        normals, clusters, uniforms = self._other_coordinates
         fields = normals @ self.sampler.factor(weights).T
         fields[:, -1] = np.where(uniforms < self.sampler.flip, -1, 1)
-        examples = self.sampler.batches.observe(fields, output_weights)
+        if state.means is not None:
+            fields[:, :-2] += state.means[clusters]
+        examples = self.sampler.batches.observe(fields, state.v)
         shape = len(self.lines.weights), self.length - 1
         return np.stack([examples.outputs.reshape(shape), examples.labels.reshape(shape)], axis=1)
 

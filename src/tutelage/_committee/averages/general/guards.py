@@ -67,7 +67,7 @@ def require_numbers(problem: Problem, sample: Sample, squares: Floats, time: flo
     """Raise if the steps overflow, or if the rule returned NaN for an example."""
     if np.isfinite(squares.sum()):
         return
-    row, M = np.argmax(np.isnan(squares)), problem.teacher.units
+    row, M = np.argmax(np.isnan(squares)), problem.labeller.units
     fields, _, outputs, labels = sample.examples
     if (
         np.abs(fields).max() > 1e20

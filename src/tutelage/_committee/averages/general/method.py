@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tutelage._committee.averages.error import error_of_weights
+from tutelage._committee.averages.error import error_of_fields
 from tutelage._committee.averages.general.episodes import Episodes, is_listed, spare_coordinates
 from tutelage._committee.averages.general.guards import (
     misses_a_reward,
@@ -18,7 +18,7 @@ from tutelage._committee.averages.general.probe import Findings, probe
 from tutelage._committee.averages.general.residuals import split_at_residuals
 from tutelage._committee.averages.method import RULE, Averager, Averages, Method, parameter_values
 from tutelage._committee.averages.sampling import Sample, Sampler, dimensions, symmetries
-from tutelage._committee.model.layout import Layout, State
+from tutelage._committee.model.fields import Fields, FieldSpace
 from tutelage._committee.problem import Problem
 from tutelage._committee.rules.reading import may_read
 from tutelage._core.errors import InputError
@@ -75,19 +75,18 @@ def sampled_method(
     return with_lines(count, 0, tolerance)._replace(replicas=tuple(replicas))
 
 
-def drift_of(steps: Floats, sample: Sample, layout: Layout, weights: Floats) -> Floats:
+def drift_of(steps: Floats, sample: Sample, space: FieldSpace, weights: Floats) -> Floats:
     """`Averages.drift` from weighted steps, with a row for each example."""
-    M, D = layout.M, len(weights)
+    M, D = space.M, len(weights)
     along = sample.correlate(steps)
-    return np.concatenate(
-        [along[..., :M] @ layout.inverse, along[..., M:D] @ weights[M:, M:].T], -1
-    )
+    parts = along[..., :M] @ space.inverse, along[..., M:D] @ weights[M:, M:].T
+    return np.concatenate([*parts, sample.by_cluster(steps)], -1)
 
 
 def general_method(problem: Problem, effort: int) -> Method:
     """Average the rule's own functions."""
     refuse_ties(problem)
-    layout, parts, readout = problem.layout, problem.rule.parts(), problem.student.readout
+    space, parts, readout = problem.space, problem.rule.parts(), problem.student.readout
     sampler = Sampler(problem, symmetries(problem))
     batches, first_time = sampler.batches, problem.start.first_time
 
@@ -101,7 +100,7 @@ def general_method(problem: Problem, effort: int) -> Method:
 
         Most rules that see those change only the size of their steps with them.
         """
-        states = [layout.weights(layout.generic(readout, *sizes)) for sizes in _SOME_STATES]
+        states = [space.weights(space.generic(readout, *sizes)) for sizes in _SOME_STATES]
         trials = []
         if may_read(parts, "time"):
             trials += [(first_time + later, states[0]) for later in _SOME_TIMES]
@@ -120,31 +119,28 @@ def general_method(problem: Problem, effort: int) -> Method:
     def averager(lines: Lines, scrambling: int) -> Averager:
         episodes = Episodes(problem, sampler, lines, scrambling)
 
-        def averages(time: float, state: State, parameters: Floats) -> Averages:
+        def averages(time: float, fields: Fields, parameters: Floats) -> Averages:
             sampler.use_parameters(parameters)
-            weights, (edges, edges_move) = layout.weights(state), survey(edges_key(parameters))
+            weights, (edges, edges_move) = space.weights(fields), survey(edges_key(parameters))
             edges = look(time, weights) if edges_move else edges
             batches.use_weights(weights)
             if edges.levels != sampler.levels:
                 sampler.use_levels(edges.levels)
-            sample = sampler.sample(lines, weights, state.v)
+            sample = sampler.sample(lines, weights, fields.v, fields.means)
             if edges.residuals:
-                noise = 0.0 if problem.teacher.is_binary else sampler.noise
+                noise = 0.0 if problem.labeller.is_binary else sampler.noise
                 sample = split_at_residuals(sample, edges.residuals, noise)
-            cases = episodes.cases(sample, weights, state.v)
+            cases = episodes.cases(sample, weights, fields)
             tally = batches.tally(sample.examples, sample.points.weights, cases, time)
             require_numbers(problem, sample, tally.squares, time)
-            drift = drift_of(tally.steps, sample, layout, weights)
+            drift = drift_of(tally.steps, sample, space, weights)
             # A replica is allowed to be poor: that is what its distance from the result shows.
             if scrambling == 0:
                 size = np.abs(tally.steps).sum()
                 is_rare = rests_on_few_lines(sample, tally.squares)
                 is_rare = is_rare and (size > 0 or look(time, weights).is_active)
                 is_poor = is_rare or misses_a_reward(sampler, sample, cases, size, time)
-                if (
-                    is_poor
-                    and error_of_weights(problem, weights[None], state.v[None])[0] > _NO_ERROR
-                ):
+                if is_poor and error_of_fields(problem, fields.stacked())[0] > _NO_ERROR:
                     raise Obstacle(
                         "the steps that matter are too rare for the general method to resolve the "
                         "drift, or their variance is infinite. Raise effort, or use simulate."

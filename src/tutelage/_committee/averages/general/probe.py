@@ -39,8 +39,13 @@ def repeated_feedback(problem: Problem, batches: Batches, examples: Examples) ->
 def uniform_examples(
     problem: Problem, batches: Batches, x: Floats, y: Floats, output_weights: Floats
 ) -> Examples:
-    """Examples with all student fields at x and all teacher fields at y."""
-    M, K = problem.teacher.units, problem.student.units
+    """Examples with all student fields at x and all teacher fields at y.
+
+    Where the clusters give the labels, the sign of y picks the greatest or the least.
+    """
+    if (targets := problem.setting.inputs.targets) is not None:
+        y = np.where(y > 0, targets.max(), targets.min())
+    M, K = problem.labeller.units, problem.student.units
     fields = np.zeros((len(x), M + K + 2))
     fields[:, :M], fields[:, M : M + K], fields[:, -1] = y[:, None], x[:, None], 1
     return batches.observe(fields, output_weights)
@@ -63,7 +68,7 @@ def probe(problem: Problem, batches: Batches, output_weights: Floats, time: floa
         return steps(examples)
 
     # A discrete output changes only where a field or a vote does, which is cut anyway.
-    is_real = not (problem.student.is_scale_free and problem.teacher.is_scale_free)
+    is_real = not all(net.is_scale_free for net in (problem.student, problem.teacher) if net)
     try:
         with np.errstate(all="ignore"):  # The scan goes where no run would.
             levels, is_active = _edges(by_field)

@@ -86,6 +86,7 @@ class ARHebb(Rule, name="ar_hebb", title="AR-Hebb"):
     feedback: Annotated[str, one_of(*_FEEDBACKS)] = "hidden_instance"
     _: KW_ONLY
     weight_decay: NonNegative = 0.0
+    bias_rate: NonNegative = 0.0
 
     def parts(self) -> Parts:
         return Parts(_unlearn, immediate=_associate, feedback=_FEEDBACKS[self.feedback])

@@ -16,3 +16,4 @@ class ClassicRule(Rule):
     _: KW_ONLY
     episode_length: EpisodeLength = 1
     weight_decay: NonNegative = 0.0
+    bias_rate: NonNegative = 0.0

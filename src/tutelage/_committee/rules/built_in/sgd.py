@@ -41,6 +41,7 @@ class SGD(Rule, name="sgd"):
     output_rate: Rate = 0.0
     _: KW_ONLY
     episode_length: EpisodeLength = 1
+    bias_rate: NonNegative = 0.0
 
     def parts(self) -> Parts:
         return Parts(_step, output_step=_output_step if self.output_rate else None)
