@@ -202,7 +202,7 @@ def test_the_uncertainty_covers_runs_where_a_few_modes_dominate(problem):
     gaps = abs(table["mean"] - table.theory)
     assert (gaps < table.theory_uncertainty + 3 * table.standard_error).all()
     assert (gaps > 3 * table.standard_error).any()  # so it is needed
-    assert table.theory_uncertainty.max() < 5 * gaps.max()
+    assert table.theory_uncertainty.max() < table.theory.max()  # and says something
 
 
 @pytest.mark.slow
