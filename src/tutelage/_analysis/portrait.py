@@ -229,10 +229,8 @@ def basins(
     axis is followed, and those between only where their neighbours differ.
     """
     options, flow = _View(effort, limits, starts, resolution), flow_of(problem)
-    picture, count = (
-        _Picture(flow, options),
-        options.resolution or (161 if flow.is_compiled else 33),
-    )
+    picture = _Picture(flow, options)
+    count = options.resolution or (161 if flow.is_compiled else 33)
     grid, basin = picture.grid(count), np.full((count, count), np.nan)
     with progress_bar(None, "rows", progress) as bar:
         for step in (_COARSEST >> level for level in range(_COARSEST.bit_length())):

@@ -69,10 +69,8 @@ def _start_text(problem: Stored) -> str:
 
 def overview(problem: Stored) -> list[tuple[str, str]]:
     """The rows of a summary, which state the conventions in force."""
-    teacher, inputs = (
-        problem["teacher"],
-        [_inputs_text(problem["inputs"])] if "inputs" in problem else [],
-    )
+    teacher = problem["teacher"]
+    inputs = [_inputs_text(problem["inputs"])] if "inputs" in problem else []
     inputs += (
         [setting("training_set", problem["training_set"])] if "training_set" in problem else []
     )

@@ -19,6 +19,8 @@ _TEACHERS = "teacher_unit", "other_teacher_unit"
 OWN_DIMENSIONS = {
     "Q": _PAIRS,
     "R": _MIXED,
+    "T": _TEACHERS,
+    "teacher_centres": ("teacher_unit", "axis"),
     "output_weights": ("unit",),
     "biases": ("unit",),
     "student_centres": ("unit", "axis"),
@@ -83,7 +85,7 @@ def labelled(
     variables = {name: ((*leading, *dimensions_of(name)), array) for name, array in values.items()}
     variables["T"] = _TEACHERS, problem.start.teacher_overlaps(setting)
     if A and M:
-        variables["teacher_centres"] = ("teacher_unit", "axis"), problem.teacher_centres
+        variables["teacher_centres"] = OWN_DIMENSIONS["teacher_centres"], problem.teacher_centres
     if "gram" in values and eigenvalues is not None and 1 < len(setting.inputs.blocks[0]) <= FEW:
         (_, teachers, students), parts = setting.rows, eigenvalues[:, None, None] * values["gram"]
         each = (*leading, "eigenspace")

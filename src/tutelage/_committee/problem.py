@@ -123,8 +123,7 @@ class Problem(Description):
     @cached_property
     def teacher_centres(self) -> Floats:
         """The teacher's products with the axes of the clusters' centres."""
-        axes, teachers, _ = self.setting.rows
-        return self.typical.gram[:, teachers, axes].sum(axis=0)
+        return self.layout(self.typical).teacher_centres
 
     def layout(self, origin: Origin, blocks: Blocks | None = None) -> Layout:
         """That of the states that a theory reaches from an origin."""

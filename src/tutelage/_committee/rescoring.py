@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from tutelage._committee.averages.error import error_of_variables
+from tutelage._committee.dataset import OWN_DIMENSIONS
 from tutelage._committee.model.inputs import Mixture
 from tutelage._committee.model.network import Committee
 from tutelage._committee.model.starts import RandomStart
@@ -16,17 +17,8 @@ from tutelage._core.errors import InputError
 from tutelage._core.result import provenance
 from tutelage._numerics.arrays import Floats
 
-_DIMENSIONS = {
-    "Q": ["unit", "other_unit"],
-    "R": ["unit", "teacher_unit"],
-    "T": ["teacher_unit", "other_teacher_unit"],
-    "output_weights": ["unit"],
-}
-_OF_MEANS = {
-    "biases": ["unit"],
-    "student_centres": ["unit", "axis"],
-    "teacher_centres": ["teacher_unit", "axis"],
-}
+_NEEDED = "Q", "R", "T", "output_weights"
+_OF_MEANS = "biases", "student_centres", "teacher_centres"
 # A sweep over these would give each cell its own meaning of the error.
 _DECISIVE = (
     "units",
@@ -53,7 +45,7 @@ def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
         The error over the result's runs, times and cells.
     """
     record = provenance(result)
-    if not _DIMENSIONS.keys() <= result.keys():
+    if not {*_NEEDED} <= result.keys():
         raise InputError("error takes a committee's result with Q, R, T and output_weights.")
     stored, swept = record["problem"], [name for name, _ in record["arguments"].get("grid", [])]
     if teacher is None and "teacher.output_weights" in swept:
@@ -84,12 +76,12 @@ def error(result: xr.Dataset, teacher: Any = None) -> xr.DataArray:
     problem = Problem(
         teacher, student, Hebb(), RandomStart(), error_scale=stored["error_scale"], inputs=clusters
     )
-    names = [name for name in _DIMENSIONS | _OF_MEANS if name in result]
+    names = [name for name in _NEEDED + _OF_MEANS if name in result]
 
     def score(*arrays: Floats) -> Floats:
         return error_of_variables(problem, dict(zip(names, arrays, strict=True)))
 
-    dimensions = [(_DIMENSIONS | _OF_MEANS)[name] for name in names]
+    dimensions = [OWN_DIMENSIONS[name] for name in names]
     errors = xr.apply_ufunc(score, *(result[name] for name in names), input_core_dims=dimensions)
     # With this record, `plot` draws it as the learning curves of that teacher.
     record["problem"]["teacher"] = teacher.to_dict()

@@ -11,6 +11,7 @@ import pydantic
 from pydantic import PlainValidator
 
 from tutelage._core.errors import InputError
+from tutelage._core.fields import choose
 from tutelage._core.names import suggest
 
 
@@ -46,6 +47,14 @@ class InputErrors(InputError):
         return InputErrors(
             [(f"{name}.{key}" if key else f"{name}:", text) for key, text in self.faults]
         )
+
+
+def kind_named(key: str, name: object, kinds: Mapping[str, Any], advice: str = "") -> Any:
+    """The class of description that plain data name under this key."""
+    try:
+        return kinds[choose(name, kinds)]
+    except ValueError as error:
+        raise InputErrors([(key, f"= {name!r} {error}{advice}")]) from None
 
 
 def _explain(error: pydantic.ValidationError, keys: list[str]) -> InputErrors:

@@ -50,9 +50,7 @@ class Nodes:
 
     def compress(self, amounts: Floats) -> Floats:
         """X at the nodes, from X at the modes. Those are the first axis."""
-        flat, pairs = (
-            amounts.reshape(len(amounts), -1),
-            zip(self.panels, self.by_panel, strict=True),
-        )
+        flat = amounts.reshape(len(amounts), -1)
+        pairs = zip(self.panels, self.by_panel, strict=True)
         parts = [self._panel(panel, nodes, flat) for panel, nodes in pairs]
         return np.concatenate(parts).reshape(-1, *amounts.shape[1:])

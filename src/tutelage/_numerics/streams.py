@@ -159,10 +159,8 @@ def fill_many_normal(numbers: Floats, words: Words, state: Words) -> None:
         if math.isnan(lane_sum(load(numbers, 2 * group) + load(numbers, 2 * group + 1))):
             for i in range(BULK * group, BULK * (group + 1)):
                 if math.isnan(numbers[i]):
-                    place, layer = (
-                        2 * np.int64(words[i] >> _u(12)) - 2**52,
-                        words[i] & _u(_LAYERS - 1),
-                    )
+                    place = 2 * np.int64(words[i] >> _u(12)) - 2**52
+                    layer = words[i] & _u(_LAYERS - 1)
                     numbers[i], stream = _normal_from_edge(place, layer, stream)
     suspend(stream, state)
 

@@ -83,10 +83,8 @@ def error_of_fields(problem: Problem, fields: Fields, scrambling: int = 0) -> Fl
 def _hard_error(
     problem: Problem, weights: Floats, v: Floats, means: Any, scrambling: int
 ) -> Floats:
-    mean_square, means = (
-        hard_mean_square(problem, scrambling),
-        [None] * len(v) if means is None else means,
-    )
+    mean_square = hard_mean_square(problem, scrambling)
+    means = [None] * len(v) if means is None else means
     squares = [mean_square(*state) for state in zip(weights, v, means, strict=True)]
     return problem.error_scale * np.maximum(squares, 0)
 

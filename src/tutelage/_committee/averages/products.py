@@ -54,8 +54,7 @@ def products(g: Activation, h: Activation, M: int, geometry: Geometry) -> Floats
     """
     norms, cosines, sines = geometry
     if g.polynomial and h.polynomial and not (g.has_closed_form and h.has_closed_form):
-        overlaps = norms[:, :, None] * cosines * norms[:, None]
-        return polynomial_products(overlaps, 0 * norms, M, power_table(g, h))
+        return shifted_products(g, h, M, geometry, 0 * norms)
     _closed_forms(g.form, h.form, M, norms, cosines, sines, out := np.empty(cosines.shape))
     sides = (g, slice(M)), (h, slice(M, None))
     for (one, rows), (other, columns) in combinations_with_replacement(sides, 2):

@@ -87,11 +87,9 @@ class Sampler:
     """
 
     def __init__(self, problem: Problem, maps: Floats, levels: Sequence[float] = ()) -> None:
-        self.problem, self.batches, self.chances = (
-            problem,
-            Batches(problem),
-            problem.setting.inputs.chances,
-        )
+        self.problem = problem
+        self.batches = Batches(problem)
+        self.chances = problem.setting.inputs.chances
         self.maps, self.copies = np.tile(maps, (len(self.chances), 1, 1)), len(maps)
         teacher, student = problem.labeller, problem.student
         self.sides = [(teacher, range(teacher.units))]

@@ -98,9 +98,10 @@ def _polynomial_averages(
     means: None,
     T: Floats,
     parameters: Floats,
-    constants: Floats,
+    constants: tuple[Floats, Floats],
 ) -> tuple[Floats, Floats, Floats]:
-    c, powers = _coefficients(constants[: len(T)], v), constants[len(T) :].reshape(2, -1)
+    readout, powers = constants
+    c = _coefficients(readout, v)
     integrals, _ = polynomial_integrals(gram_matrix(U, P, T), np.zeros(len(c)), c, len(v), powers)
     return _assemble(U, P, c, integrals, parameters)
 
@@ -197,10 +198,11 @@ def _closed_form(problem: Problem) -> Method | None:
         if g.key == "relu":  # Its integrals bend sharply where two units become parallel.
             accuracy |= {"tolerance": 1e-9, "finest_angle": 1e-3, "cancels": True}
         return Method("exact", averages, **accuracy)
+    constants: Any
     if g is h and g.key == "erf":
         kernel, constants = _ERF, readout
     elif g.polynomial and h.polynomial:
-        kernel, constants = _POLYNOMIAL, np.append(readout, power_table(g, h))
+        kernel, constants = _POLYNOMIAL, (readout, power_table(g, h))
     else:
         return None
     _require_few(problem, MOST_FOUR_FIELD_OVERLAPS)

@@ -29,7 +29,7 @@ def exact_factor(gram: Floats, dimensions: Integers, columns: int) -> Floats | N
     is_needed = values > _ROUNDING
     if (is_needed.sum(axis=1) > dimensions).any():
         return None
-    roots = vectors * np.sqrt(values * is_needed + 0.0)[:, None]
+    roots = vectors * np.sqrt(values * is_needed)[:, None]
     factor[:, :, :rows] = (roots * np.sqrt(gram.diagonal(0, 1, 2))[:, :, None])[:, :, :columns]
     return triangular(factor)
 

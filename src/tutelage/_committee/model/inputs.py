@@ -2,15 +2,15 @@
 
 import copy
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from tutelage._core.description import Description, InputErrors, description
+from tutelage._core.description import Description, InputErrors, description, kind_named
 from tutelage._core.errors import InputError
-from tutelage._core.fields import LARGEST, Count, NonNegative, Real, choose, numbers
+from tutelage._core.fields import LARGEST, Count, NonNegative, Real, numbers
 from tutelage._numerics.arrays import Floats, Integers
 from tutelage._numerics.nodes import Nodes
 
@@ -147,13 +147,7 @@ class Inputs(Description):
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         values = dict(data)
-        kind = values.pop("kind", None)
-        try:
-            return cls.kinds[choose(kind, cls.kinds)](**values)
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputErrors([("kind", f"= {kind!r} {error}")]) from None
+        return kind_named("kind", values.pop("kind", None), cls.kinds)(**values)
 
 
 @description
@@ -244,20 +238,17 @@ class PowerLaw(Inputs, kind="power_law"):
     capacity: Annotated[NonNegative, Field(le=10)]
     source: Annotated[Real, Field(ge=-10, le=30)] | None = None
 
-    @property
+    @cached_property
     def blocks(self) -> Blocks:
-        return _power_law(self.modes, self.capacity, self.source)
+        ranks = np.arange(1.0, self.modes + 1)
+        values = ranks**-self.capacity
+        shares = values if self.source is None else ranks**-self.source
+        fractions = np.full(self.modes, 1 / self.modes)
+        return Blocks.of(values / values.mean(), fractions, shares / shares.sum())
 
     @property
     def dimension(self) -> int:
         return self.modes
-
-
-@lru_cache(maxsize=2)
-def _power_law(modes: int, capacity: float, source: float | None) -> Blocks:
-    ranks = np.arange(1.0, modes + 1)
-    values, shares = ranks**-capacity, ranks ** -(capacity if source is None else source)
-    return Blocks.of(values / values.mean(), np.full(modes, 1 / modes), shares / shares.sum())
 
 
 def _covariance(value: Any) -> float | Spectrum | PowerLaw:

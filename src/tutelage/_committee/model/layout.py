@@ -132,10 +132,11 @@ class Layout:
             if self.is_plain
             else coefficients(R, self.T)
         )
-        P = Q - U @ R.mT
-        if not self.setting.inputs.nodes:  # A node's P may well be negative.
-            P = (root := square_root(P)) @ root.mT  # drops what rounding left below zero
-        return self.join(U, P, v, biases, np.zeros(self.K))
+        return self.join(U, self.possible(Q - U @ R.mT), v, biases, np.zeros(self.K))
+
+    def possible(self, P: Floats) -> Floats:
+        """P without what rounding left below zero. A node's P may well be negative, and stays."""
+        return P if self.setting.inputs.nodes else (root := square_root(P)) @ root.mT
 
     def bordered(self, mixed: Floats, students: Floats) -> Floats:
         """The Gram matrices of all vectors, from the student's rows."""

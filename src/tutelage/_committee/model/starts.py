@@ -10,8 +10,8 @@ from pydantic import Field
 from tutelage._committee.model.draws import factor_of, gaussian_rows
 from tutelage._committee.model.inputs import Blocks
 from tutelage._committee.model.setting import Setting
-from tutelage._core.description import Description, InputErrors, description
-from tutelage._core.fields import Count, Positive, choose, numbers
+from tutelage._core.description import Description, InputErrors, description, kind_named
+from tutelage._core.fields import Count, Positive, numbers
 from tutelage._core.limits import require_memory
 from tutelage._core.options import Timed
 from tutelage._numerics.arrays import Floats, Integers
@@ -92,6 +92,11 @@ class Origin(NamedTuple):
     mean_square: float | None = None
     pattern: Floats | None = None
 
+    @property
+    def symmetry(self) -> Floats:
+        """The matrices whose equal entries must stay equal."""
+        return self.gram if self.pattern is None else self.pattern
+
 
 class Start(Description):
     """A way to start. As plain data it is `Overlaps` if it has an R or the student's centres."""
@@ -108,11 +113,7 @@ class Start(Description):
         name = values.pop(
             "name", "overlaps" if values.keys() & {"R", "student_centres"} else "random"
         )
-        try:
-            kind = cls.kinds[choose(name, cls.kinds)]
-        except ValueError as error:
-            raise InputErrors([("name", f"= {name!r} {error}")]) from None
-        return kind(**values)
+        return kind_named("name", name, cls.kinds)(**values)
 
     def teacher_overlaps(self, setting: Setting) -> Floats:
         """T as a matrix. A cluster's label has a 0."""
@@ -355,10 +356,8 @@ class RandomStart(Start, name="random"):
         (A, M, K), blocks, student = setting.counts, setting.inputs.blocks, setting.student
         shape, variances = factor_shape(setting, size), gram_of("Q", self.Q, K) / blocks.mean
         gram = self._mean._gram(setting, blocks)[:, : A + M, : A + M]
-        fixed, mixing = (
-            factor_of(gram, [A, M], blocks, *shape),
-            triangular_factor(variances) / size**0.5,
-        )
+        fixed = factor_of(gram, [A, M], blocks, *shape)
+        mixing = triangular_factor(variances) / size**0.5
 
         def draw(generator: np.random.Generator, place: int) -> tuple[Floats, Floats, Floats]:
             first, rows = fixed(generator), mixing @ gaussian_rows(generator, A + M, K, *shape)

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from tutelage._committee.model.network import Committee
 from tutelage._committee.model.schedule import at
-from tutelage._core.description import Description, InputErrors
-from tutelage._core.fields import Count, choose
+from tutelage._core.description import Description, InputErrors, kind_named
+from tutelage._core.fields import Count
 
 EpisodeLength = Annotated[Count, Field(le=10**9)]
 # (θ, q, a rule's numbers) → ⟨F ŷ⟩, ⟨F ẑ⟩ and ⟨F²⟩ for one sign unit that learns from one sign unit.
@@ -156,13 +156,8 @@ class Rule(Description):
         if "code" in values:
             text = f"= {name!r} is a user's rule, and stored code is never run"
             raise InputErrors([("name", f"{text}; pass the rule again with rule={name}")])
-        try:
-            kind: Any = built_in_rules()[choose(name, built_in_rules())]
-        except ValueError as error:
-            raise InputErrors(
-                [("name", f"= {name!r} {error}, or name your own as file.py:function")]
-            ) from None
-        return kind(**values)
+        advice = ", or name your own as file.py:function"
+        return kind_named("name", name, built_in_rules(), advice)(**values)
 
 
 def stuck_at_zero(rule: Rule, squared_norms: Sequence[float]) -> str | None:

@@ -89,11 +89,9 @@ class Chain(Engine):
     lanes = LANES
 
     def __init__(self, problem: Problem, size: int, source: Source, training: Training) -> None:
-        (A, M, K), blocks, self.training = (
-            problem.setting.counts,
-            problem.setting.inputs.blocks,
-            training,
-        )
+        (A, M, K) = problem.setting.counts
+        blocks = problem.setting.inputs.blocks
+        self.training = training
         (examples, drawn, columns), dimensions = _shape(problem, size), blocks.dimensions(size)
         opened = A + M + K + np.arange(drawn)[:, None] % examples
         # With one direction left, or none, Gaussian numbers make up the whole input.

@@ -55,10 +55,8 @@ def in_random_directions(
     factor: Floats, dimensions: Integers, generator: np.random.Generator
 ) -> Floats:
     """Vectors/√N with the factor's overlaps. Along the axes they would have no Gaussian fields."""
-    vectors, starts = (
-        np.empty((factor.shape[1], dimensions.sum())),
-        np.cumsum(dimensions) - dimensions,
-    )
+    vectors = np.empty((factor.shape[1], dimensions.sum()))
+    starts = np.cumsum(dimensions) - dimensions
     for size in np.unique(dimensions).tolist():
         blocks, columns = np.flatnonzero(dimensions == size), min(size, factor.shape[2])
         # einsum, because the rounding of BLAS depends on its own number of threads.

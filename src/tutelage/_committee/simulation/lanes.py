@@ -42,10 +42,8 @@ def triangulate(A: Floats, start: int, first: int, rows: int, columns: int, is_d
         at, count = start + row * columns + row, columns - row
         head = load(A, at)
         norm = signed_root(dot(A, at, A, at, count), head) * is_due
-        gain, diagonal = (
-            if_zero(norm, zero, one / (norm * (head + norm))),
-            if_zero(norm, head, zero - norm),
-        )
+        gain = if_zero(norm, zero, one / (norm * (head + norm)))
+        diagonal = if_zero(norm, head, zero - norm)
         store(A, at, head + norm)  # The row is now the mirror's normal.
         for other in range(at + columns, at + (rows - row) * columns, columns):
             is_twin = if_zero(load(A, other) - head, is_due, zero)

@@ -29,11 +29,9 @@ class _Records:
 
     def __init__(self, problem: Problem, options: Simulation) -> None:
         self.problem, self.options, start = problem, options, problem.start
-        self.times, runs, size = (
-            start.recorded_times(options),
-            options.runs,
-            options.size_for(problem),
-        )
+        self.times = start.recorded_times(options)
+        runs = options.runs
+        size = options.size_for(problem)
         self.numbers, self.draw = start.run_numbers(runs), start.drawer(problem.setting, size)
         self.first_times, self.first_examples = start.clocks(runs, size)
         recorded, kept = options.shapes(problem)

@@ -41,8 +41,8 @@ class Chart(Protocol):
 
 def start_of(field: VectorField, origin: Origin) -> tuple[Floats, Integers]:
     """The state at an origin, with its symmetry exact to the last digit, and its classes."""
-    layout, pattern = field.layout, origin.gram if origin.pattern is None else origin.pattern
-    classes = state_classes(field.problem, layout, pattern, origin.v, origin.biases)
+    layout = field.layout
+    classes = state_classes(field.problem, layout, origin.symmetry, origin.v, origin.biases)
     first = np.unique(classes, return_index=True)[1]
     return layout.from_gram(origin.gram, origin.v, origin.biases)[first][classes], classes
 
@@ -133,7 +133,10 @@ class SymmetricChart:
         layout.views(is_spread).P[:] = True
         self.is_spread = is_spread[self.entries]
         self.rhs = field.on_classes(self.classes, state, self.squares, is_absorbed)
-        local = field.on_classes(self.classes, state, self.squares, is_absorbed, is_local=True)
+        nearby = None
+        if field.gains_from_local:
+            local = field.on_classes(self.classes, state, self.squares, is_absorbed, is_local=True)
+            nearby = partial(self._velocities, rhs=local)
         self._schedules = [
             (field.names.index(f"rule.{name}"), schedule)
             for name, schedule in problem.rule.schedules().items()
@@ -155,7 +158,7 @@ class SymmetricChart:
             self._is_final,
             clock.breaks,
             patience,
-            partial(self._velocities, rhs=local),
+            nearby,
         )
 
     def states(self, points: Floats) -> Floats:

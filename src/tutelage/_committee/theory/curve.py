@@ -75,11 +75,9 @@ class Curve:
         own = {"error": (), **shapes(field.problem, field.layout.B)}
         values = {name: np.full((len(visits), *shape), np.nan) for name, shape in own.items()}
         if known:
-            states, errors, layout = (
-                self._stacked(known, "states"),
-                self._stacked(known, "errors"),
-                field.layout,
-            )
+            states = self._stacked(known, "states")
+            errors = self._stacked(known, "errors")
+            layout = field.layout
             require_errors(errors)
             if field.problem.spherical:  # The integrator's error need not show in the norms.
                 state = layout.views(states)
@@ -125,10 +123,8 @@ class Curves:
                 times, self.obstacle = times[times <= last], curve.obstacle
                 if not len(times):
                     break
-        self.times, self.is_resolved = (
-            times,
-            self.obstacle is None or self.obstacle is main.obstacle,
-        )
+        self.times = times
+        self.is_resolved = self.obstacle is None or self.obstacle is main.obstacle
         kept = [time if self.first <= time <= end else np.nan for time in times.tolist()]
         self.versions = [
             curve.values([curve.visits.get(time) for time in kept]) for curve in self.curves

@@ -81,10 +81,8 @@ class DeviationChart:
         self.diagonal = layout.join(0, np.diag(ones), zeros, 0, zeros)[outer.entries]
         self.orders = 1.0 + outer.is_spread
         self.sizes = np.where(outer.is_spread, self.diagonal, 1)
-        square, of_v = (
-            layout.space.T.diagonal().mean(),
-            np.abs(outer.field.problem.labeller.readout).max(),
-        )
+        square = layout.space.T.diagonal().mean()
+        of_v = np.abs(outer.field.problem.labeller.readout).max()
         of_P = square * layout.shares[:, None, None]
         self.units = layout.join(1.0, of_P, of_v * ones, square**0.5, zeros)[outer.entries]
         self.nodes = 3 if outer.field.method.cancels else 1

@@ -109,9 +109,8 @@ def spread(
                 own[k, f] = eigenvalue * total + pulls[k, f]
             for j in range(K):
                 own[k, F + j] = eigenvalue * dot(S[k], P[a, j])
-        if (
-            structure.tick
-        ):  # A step of finite length adds its square, and its scatter as much again.
+        # A step of finite length adds its square, and its scatter as much again.
+        if structure.tick:
             for k in range(K):
                 for j in range(K):
                     squares[k, j] = eigenvalue * dot(S[j], own[k, F:])

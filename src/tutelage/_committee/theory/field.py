@@ -32,7 +32,6 @@ from tutelage._committee.theory.linearised import Linearised
 from tutelage._core.errors import RuleError
 from tutelage._dynamics.integration import Obstacle
 from tutelage._numerics.arrays import Floats, Integers
-from tutelage._numerics.covariance import square_root
 from tutelage._numerics.jit import Namespace, compiled, entry
 from tutelage._numerics.vectors import dot
 
@@ -268,7 +267,7 @@ class VectorField:
         growth = SPHERE if self.problem.spherical else ABSORBED if is_absorbed else FREE
         shares = 1 / np.bincount(classes - HELD)[classes - HELD]
         evaluate, fixed = self._evaluate, (classes, shares, held, squares, growth, *self._fixed)
-        if is_local and self.layout.B > _FEW_BLOCKS and not self.method.kernel:
+        if is_local:
 
             def evaluate(*arguments: Any) -> Floats:
                 return _python_field(Linearised(self.method, self.layout.space), *self._variant)(
@@ -297,6 +296,11 @@ class VectorField:
                     raise
         return rates
 
+    @property
+    def gains_from_local(self) -> bool:
+        """Whether a Jacobian is quicker with `is_local`."""
+        return self.layout.B > _FEW_BLOCKS and not self.method.kernel
+
     @cached_property
     def error_unit(self) -> float:
         """The natural size of an error, which is that of a silent student."""
@@ -315,9 +319,9 @@ class VectorField:
     def variables(self, states: Floats, classes: Integers | None = None) -> dict[str, Floats]:
         """Those of a result, but for the error. Entries of one class are exactly equal."""
         layout, (U, P, v, biases) = self.layout, self.layout.views(states)
-        if not layout.setting.inputs.nodes:
-            P = (root := square_root(P)) @ root.mT  # drops what rounding left below zero
-        overlaps = layout.join(*layout.overlaps(State(U, P, v, biases)), v, biases, 0 * v)
+        overlaps = layout.join(
+            *layout.overlaps(State(U, layout.possible(P), v, biases)), v, biases, 0 * v
+        )
         if classes is not None:
             overlaps = overlaps[..., np.unique(classes, return_index=True)[1][classes]]
         mixed, students, v, biases = layout.views(overlaps)

@@ -59,10 +59,8 @@ def drawn_origins(problem: Problem, origin: Origin, size: int, count: int) -> li
     shape = np.rint(merged * size).astype(np.int64), rows
     if exact_factor(gram, *shape) is not None:
         return []
-    draw, generator = (
-        factor_of(gram, counts, Blocks(values, merged, merged), *shape),
-        np.random.default_rng(0),
-    )
+    draw = factor_of(gram, counts, Blocks(values, merged, merged), *shape)
+    generator = np.random.default_rng(0)
     factors = np.array([[draw(generator) for _ in range(_DRAWS)] for _ in range(count)])
     changes = ((factors @ factors.mT).mean(axis=1) - gram)[:, groups]
     shares = (fractions / merged[groups])[:, None, None]
@@ -70,9 +68,7 @@ def drawn_origins(problem: Problem, origin: Origin, size: int, count: int) -> li
 
 
 def _with_gram(origin: Origin, gram: Floats) -> Origin:
-    return origin._replace(
-        gram=gram, pattern=origin.gram if origin.pattern is None else origin.pattern
-    )
+    return origin._replace(gram=gram, pattern=origin.symmetry)
 
 
 def widened(

@@ -102,10 +102,8 @@ class CommitteeFlow(Flow):
             return None  # A value of 0 switches a feature off, and so may change the method.
         parameters[0, names.index(name)] = value
         other = copy.copy(self)
-        other.parameters, other.growth = (
-            parameters,
-            Growth(self.field, parameters[0], self.clock.is_constant),
-        )
+        other.parameters = parameters
+        other.growth = Growth(self.field, parameters[0], self.clock.is_constant)
         return other
 
     def start(self) -> Floats:
@@ -154,10 +152,8 @@ class CommitteeFlow(Flow):
         if self.clock.is_constant:
             return Divergence()
         # If the steps are going to shrink, the student might yet return from beyond overflow.
-        stack, averages = (
-            self.layout.fields(self.layout.views(chart.held[None])),
-            self.field.method.averages,
-        )
+        stack = self.layout.fields(self.layout.views(chart.held[None]))
+        averages = self.field.method.averages
         state = stack.first()
         later = [obstacle.time, *self.clock.breaks[self.clock.breaks > obstacle.time]]
         now, *others = (averages(t, state, chart.parameters_at(t)[0]).noise.trace() for t in later)

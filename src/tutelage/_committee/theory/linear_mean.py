@@ -94,10 +94,8 @@ def _variables(
     shrinkages = np.concatenate([twice, twice, *[shrinkage] * bool(decay), [0]])
     states = _iterated(shrinkages, rest, np.concatenate([np.zeros(B), *parts, [1]]), batches)
 
-    kept, along = (
-        _powers(np.array(decay), batches)[:, None, None, None],
-        np.outer(v, v) / (length or 1),
-    )
+    kept = _powers(np.array(decay), batches)[:, None, None, None]
+    along = np.outer(v, v) / (length or 1)
     faded = _powers(shrinkage, batches[:, None])[:, :, None, None]
     mixing = kept * (np.eye(len(v)) - along) + faded * along
     U = mixing @ U + (1 - faded) * v[:, None] * (u + lasting)[:, None] / (length or 1)
@@ -120,10 +118,8 @@ class LinearMeans:
         self.starts += [
             coarser(problem, own) for own in parts or [origin] * bool(problem.setting.inputs.nodes)
         ]
-        L, (seen, due) = (
-            problem.rule.episode_length,
-            (np.floor(own * size * (1 + 1e-15)) for own in (origin.time, times)),
-        )
+        L = problem.rule.episode_length
+        (seen, due) = (np.floor(own * size * (1 + 1e-15)) for own in (origin.time, times))
         batches = np.maximum((due - seen) // L, 0)
         self.obstacle: Obstacle | None = None
         last = self._first_below(level, batches[-1]) if level and len(times) else np.inf

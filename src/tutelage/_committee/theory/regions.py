@@ -69,17 +69,13 @@ class CommitteeRegion(Region):
     def __init__(
         self, field: VectorField, parameters: Floats, growth: Growth, key: Key, finest_angle: float
     ) -> None:
-        self.field, self.layout, self.parameters, self.growth = (
-            field,
-            field.layout,
-            parameters,
-            growth,
-        )
-        self.key, self.infinite, self.is_at_infinity = (
-            key,
-            np.array(key.infinite),
-            any(key.infinite),
-        )
+        self.field = field
+        self.layout = field.layout
+        self.parameters = parameters
+        self.growth = growth
+        self.key = key
+        self.infinite = np.array(key.infinite)
+        self.is_at_infinity = any(key.infinite)
         self.finest_angle = (
             max(finest_angle, _COARSE_ANGLE) if self.is_at_infinity else finest_angle
         )

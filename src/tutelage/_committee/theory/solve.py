@@ -131,10 +131,8 @@ def solve(problem: Problem, options: Solution, progress: bool | None) -> xr.Data
     is_sized = options.size or (problem.start.has_runs and options.size_for(problem))
     if is_mean := is_sized and options.method == "auto" and has_linear_mean(problem):
         problem = with_all_modes(problem)
-    methods, times = (
-        cache(partial(options.method_for, problem)),
-        problem.start.recorded_times(options),
-    )
+    methods = cache(partial(options.method_for, problem))
+    times = problem.start.recorded_times(options)
     first, origins, level = methods(options.effort), options.origins(problem), options.stop_below
     clock, obstacle, runs, stops = clock_of(problem, times[-1]), None, [], []
     versions, size = 1 + len(first.replicas), options.size_for(problem)
@@ -175,10 +173,8 @@ def _drift_at(field: VectorField, origin: Origin) -> dict[str, Floats]:
     dU, dP, dv, biases = layout.views(np.where(chart.classes == HELD, 0, rates[chart.classes]))
     half, error = dU @ layout.T @ layout.views(state).U.mT, field.errors(state[None])
     require_errors(error)
-    gram, biases = (
-        layout.bordered(dU @ layout.T, half + half.mT + dP),
-        biases if layout.biases else 0 * dv,
-    )
+    gram = layout.bordered(dU @ layout.T, half + half.mT + dP)
+    biases = biases if layout.biases else 0 * dv
     changes = from_gram(field.problem, layout.blocks.eigenvalues, gram, dv, biases)
     changes.pop("gram", None)
     return {"error": error[0], **{f"d{'_' * (len(k) > 1)}{k}": own for k, own in changes.items()}}

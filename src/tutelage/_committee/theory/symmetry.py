@@ -22,21 +22,17 @@ def state_classes(problem: Problem, layout: Layout, pattern: Floats, *traits: Fl
         pattern: A stack of matrices over all tracked vectors, such as their Gram matrices.
         traits: Whatever else tells the student's units apart, such as their output weights.
     """
-    parts, teacher, (A, M, K), F = (
-        problem.rule.parts(),
-        problem.labeller,
-        layout.setting.counts,
-        layout.F,
-    )
+    parts = problem.rule.parts()
+    teacher = problem.labeller
+    (A, M, K) = layout.setting.counts
+    F = layout.F
     traits = traits if layout.offsets is None else (*traits, layout.offsets)
     # A rule that reads indices or overlaps can tell units apart.
     teachers = np.arange(M) if parts.overlaps else _kinds(teacher.readout, teacher.offsets)[:M]
     kinds = np.arange(K) if parts.overlaps or may_read(parts, "index") else _kinds(*traits)
     pairs = _pair_classes(_kinds(*pattern), np.concatenate([np.arange(A), A + teachers, F + kinds]))
-    within, blocks = (
-        np.minimum(pairs[F:, F:], pairs[F:, F:].T),
-        pairs.size * np.arange(layout.B)[:, None, None],
-    )
+    within = np.minimum(pairs[F:, F:], pairs[F:, F:].T)
+    blocks = pairs.size * np.arange(layout.B)[:, None, None]
     units = -1 - within.diagonal() - pairs.size * np.arange(3)[:, None]
     return _ranks(layout.join(pairs[F:, :F] + blocks, within + blocks, *units))
 

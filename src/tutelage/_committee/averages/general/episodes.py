@@ -131,10 +131,8 @@ class Episodes:
         """For each other example of each line: its Gaussian numbers, its cluster, and the number
         for its flip, which is what the choice of the cluster leaves of one coordinate.
         """
-        spare, chances = (
-            self.lines.spare[:, 1:].reshape(-1, dimensions(self.problem) + 1),
-            self.sampler.chances,
-        )
+        spare = self.lines.spare[:, 1:].reshape(-1, dimensions(self.problem) + 1)
+        chances = self.sampler.chances
         below = np.cumsum(chances) - chances
         clusters = below.searchsorted(spare[:, -1], "right") - 1
         return (
