@@ -98,8 +98,9 @@ def _entries(array: xr.DataArray, variable: str) -> Iterator[tuple[str, Floats]]
         elif len(indices) <= len(COLOURS):
             entry = f"${symbol}_{{{''.join(map(str, units))}}}$"
         else:  # too many to tell apart, so only the diagonal stands out
-            off_diagonal = len(units) == 2 and units[0] != units[1]
-            entry = "off the diagonal" if off_diagonal else f"${symbol}_{{{'k' * len(units)}}}$"
+            off_diagonal = len(units) > 1 and units[-2] != units[-1]
+            letters = "akk"[-len(units) :]  # a is an eigenspace.
+            entry = "off the diagonal" if off_diagonal else f"${symbol}_{{{letters}}}$"
         yield entry, array.values[:, :, *index]
 
 

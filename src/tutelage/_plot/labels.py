@@ -15,7 +15,11 @@ SYMBOLS = {
     "biases": r"\theta",
     "student_centres": "m",
 }
+SYMBOLS |= {"gram": "G", **{f"{name}_by_eigenspace": name for name in "QR"}}
 _AXIS_LABELS = {
+    "Q_by_eigenspace": "each eigenspace's part of $Q$",
+    "R_by_eigenspace": "each eigenspace's part of $R$",
+    "gram": "each eigenspace's Gram matrix",
     "Q": "student overlaps $Q$",
     "R": "teacher–student overlaps $R$",
     "output_weights": "output weights $v$",
